@@ -1,0 +1,21 @@
+"""The `modstream` command."""
+
+from collections.abc import Sequence
+
+from modstream.command_line import Command, dispatch
+
+COMMANDS = {
+    "classify": Command("modstream_worker.commands.classify", "Moderate a file or standard input"),
+    "run": Command("modstream_worker.commands.run", "Moderate a Kafka topic"),
+    "serve": Command("modstream_worker.commands.serve", "Moderate over HTTP"),
+    "stack": Command("modstream_worker.commands.stack", "Start Kafka, Redis and Triton locally"),
+    "compare": Command("modstream_worker.commands.compare", "Show which verdicts a change flips"),
+    "backfill": Command("modstream_worker.commands.backfill", "Moderate part of a topic again"),
+    "dead-letters": Command(
+        "modstream_worker.commands.dead_letters", "List, summarise or replay dead letters"
+    ),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return dispatch("modstream", COMMANDS, argv)
