@@ -1,0 +1,25 @@
+"""Moderation for Chinese-language communities: `Moderator().moderate("…")`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from modstream.errors import ModstreamError
+    from modstream.moderator import Moderator
+    from modstream.verdict import Failure, Verdict
+
+__all__ = ["Failure", "Moderator", "ModstreamError", "Verdict"]
+
+_HOMES = {
+    "Failure": "modstream.verdict",
+    "Moderator": "modstream.moderator",
+    "ModstreamError": "modstream.errors",
+    "Verdict": "modstream.verdict",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that Triton's environment needs only the engine's libraries."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,81 @@
+"""A policy that follows its files."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from threading import Event, Thread
+
+from modstream.errors import ScorerUnavailableError
+from modstream.policy.loading import PolicyError, load_policy
+from modstream.policy.policy import Policy
+from modstream.scoring import ModelInfo
+
+POLL_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
+Stamp = tuple[int, int, int] | None
+
+
+class LivePolicy:
+    """Reloads in the background. A broken file leaves `current` as it was and sets `error`.
+
+    `model` gives the model in use, against which the policy's categories are checked.
+    """
+
+    def __init__(self, path: Path | str, model: Callable[[], ModelInfo] | None = None) -> None:
+        self._path = Path(path)
+        self._model = model
+        self._stamps: dict[Path, Stamp] = {}
+        self._checked_against: ModelInfo | None = None
+        self.current = self._load()
+        self.error: str | None = None
+        self._closed = Event()
+        Thread(target=self._watch, name="policy-reload", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        previous = self._stamps
+        while not self._closed.wait(POLL_SECONDS):
+            stamps = {path: _stamp(path) for path in self._stamps}
+            changed = stamps != self._stamps or self._model_now() != self._checked_against
+            # Wait until the files hold still: one that is half written may well be valid.
+            if changed and stamps == previous:
+                self._reload()
+            previous = stamps
+
+    def _reload(self) -> None:
+        try:
+            policy = self._load()
+        except PolicyError as error:
+            self.error = str(error)
+            logger.error("keeping the last good policy: %s", error)
+            return
+        if policy.digest != self.current.digest or self.error:
+            logger.info("policy %s is in force", policy.digest)
+        self.current, self.error = policy, None
+
+    def _load(self) -> Policy:
+        self._stamps = {}
+        self._checked_against = self._model_now()
+        return load_policy(self._path, self._checked_against, self._read)
+
+    def _read(self, path: Path) -> bytes:
+        self._stamps[path] = _stamp(path)
+        return path.read_bytes()
+
+    def _model_now(self) -> ModelInfo | None:
+        try:
+            return self._model() if self._model else None
+        except ScorerUnavailableError:
+            return self._checked_against
+
+
+def _stamp(path: Path) -> Stamp:
+    """Follows symbolic links, so a ConfigMap's swap shows as another inode."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

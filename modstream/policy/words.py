@@ -1,0 +1,130 @@
+"""Deny, review and allow terms, found through disguises by Aho-Corasick."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, NamedTuple, get_args
+
+from ahocorasick_rs import AhoCorasick
+
+from modstream.normalize import HAN, fold, fold_with_origins
+from modstream.policy.accidents import is_accident
+from modstream.policy.spellings import LETTERS, SOUNDS, SYMBOLS, Spelling
+from modstream.verdict import Action, Hit
+
+Kind = Literal["allow", "deny", "review"]  # in order of precedence
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True)
+class WordList:
+    kind: Kind
+    terms: Sequence[str]
+    sound: bool = False
+    surfaces: Sequence[str] = ()  # empty: everywhere
+
+
+class _Match(NamedTuple):
+    start: int
+    end: int
+    term: str
+    kind: Kind
+
+
+class _Matcher:
+    """Finds all the terms that are compared in one spelling."""
+
+    def __init__(self, spelling: Spelling, entries: Sequence[tuple[str, str, WordList]]) -> None:
+        patterns, self._terms, self._lists = zip(*entries, strict=True)
+        self._spelling = spelling
+        self._search = AhoCorasick(patterns, store_patterns=False).find_matches_as_indexes
+
+    def find(
+        self, texts: Sequence[str], surfaces: Sequence[str | None]
+    ) -> Iterator[tuple[int, Iterator[_Match]]]:
+        search, spelling = self._search, self._spelling
+        for index, text in enumerate(texts):
+            if candidates := search(text.translate(spelling), True):
+                yield index, self._confirmed(text, surfaces[index], candidates)
+
+    def _confirmed(
+        self, text: str, surface: str | None, candidates: Iterable[tuple[int, int, int]]
+    ) -> Iterator[_Match]:
+        folded, origins = fold_with_origins(text)
+        spelling = self._spelling
+        places = [at for at, character in enumerate(folded) for _ in spelling[ord(character)]]
+        for pattern, start, end in candidates:
+            term, words = self._terms[pattern], self._lists[pattern]
+            if words.surfaces and surface not in words.surfaces:
+                continue
+            matched = list(dict.fromkeys(places[start:end]))
+            if spelling is SOUNDS and not _same_syllables(folded, matched, term):
+                continue
+            if not is_accident(folded, matched, term):
+                yield _Match(origins[matched[0]], origins[matched[-1]] + 1, term, words.kind)
+
+
+def _same_syllables(folded: str, matched: Sequence[int], term: str) -> bool:
+    """`xian` is 先 or 西安, but 先 is not 西安, and neither is part of 想."""
+    characters = [folded[at] for at in matched]
+    found = _syllables(characters)
+    wanted = _syllables(fold(term))
+    return found[-1][1] == wanted[-1][1] and all(
+        syllable in wanted
+        for syllable, character in zip(found, characters, strict=True)
+        if HAN.match(character)
+    )
+
+
+def _syllables(folded: Iterable[str]) -> list[tuple[int, int]]:
+    lengths = [len(SOUNDS[ord(character)]) for character in folded]
+    return [(end - length, end) for end, length in zip(accumulate(lengths), lengths, strict=True)]
+
+
+class WordLists:
+    def __init__(self, lists: Iterable[WordList]) -> None:
+        by_letters, by_symbols, by_sounds = [], [], []
+        for words in lists:
+            for term in dict.fromkeys(words.terms):
+                pattern = term.translate(SYMBOLS)
+                if not pattern.isalnum() and pattern != term.translate(LETTERS):
+                    by_symbols.append((pattern, term, words))
+                elif words.sound:
+                    by_sounds.append((term.translate(SOUNDS), term, words))
+                else:
+                    by_letters.append((pattern, term, words))
+        groups = ((LETTERS, by_letters), (SYMBOLS, by_symbols), (SOUNDS, by_sounds))
+        self._matchers = [_Matcher(spelling, entries) for spelling, entries in groups if entries]
+
+    def find(
+        self, texts: Sequence[str], surfaces: Sequence[str | None]
+    ) -> Iterator[tuple[int, Action, list[Hit]]]:
+        """For each text with hits: its index, the action they call for, and the hits in order."""
+        found: dict[int, list[_Match]] = {}
+        for matcher in self._matchers:
+            for index, matches in matcher.find(texts, surfaces):
+                found.setdefault(index, []).extend(matches)
+        for index, candidates in found.items():
+            if kept := _not_allowed(candidates):
+                action: Action = "block" if any(m.kind == "deny" for m in kept) else "review"
+                yield index, action, [Hit(m.term, m.start, m.end) for m in kept]
+
+
+def _not_allowed(matches: Iterable[_Match]) -> list[_Match]:
+    """Drop what lies inside an allow term, and all but one match of the same span."""
+    kept: dict[tuple[int, int], _Match] = {}
+    allowed_until = 0
+    for match in sorted(matches, key=lambda m: (m.start, -m.end, KINDS.index(m.kind))):
+        if match.kind == "allow":
+            allowed_until = max(allowed_until, match.end)
+        elif match.end > allowed_until:
+            kept.setdefault((match.start, match.end), match)
+    return list(kept.values())
+
+
+def masked(text: str, hits: Iterable[Hit]) -> str:
+    """One `*` for each code point of a hit, so that offsets still apply."""
+    characters = list(text)
+    for hit in hits:
+        characters[hit.start : hit.end] = "*" * (hit.end - hit.start)
+    return "".join(characters)
