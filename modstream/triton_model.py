@@ -1,5 +1,8 @@
 """The engine behind Triton's Python backend. Importable only inside Triton."""
 
+# Triton adds the request and response classes to `backend` only after importing this module.
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path

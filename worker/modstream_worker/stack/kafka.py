@@ -1,0 +1,142 @@
+"""A one-node Apache Kafka in KRaft mode, run from Apache's jars."""
+
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+from kafka.admin import KafkaAdminClient, NewTopic
+
+from modstream_worker.stack.downloads import cached, conda_programs, run_installer
+from modstream_worker.stack.sandbox import Command
+from modstream_worker.stack.service import HOST, POLL_SECONDS, Service, free_port
+
+KAFKA_VERSION = "4.1.1"
+OLDEST_JAVA = 17
+CLUSTER_ID = "bW9kc3RyZWFtLXN0YWNrIQ"
+
+_POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>modstream</groupId><artifactId>broker</artifactId><version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+      <version>{KAFKA_VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>"""
+
+# A short-lived broker beside busy workers: the optimising compiler costs more than it saves.
+JAVA_OPTIONS = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+_LOG_OPTIONS = (
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+)
+
+_ONE_NODE = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "transaction.state.log.num.partitions": "1",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "1000",
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+    "broker.heartbeat.interval.ms": "500",
+    "broker.session.timeout.ms": "4000",  # a killed broker cannot return sooner
+    "log.cleaner.dedupe.buffer.size": "8388608",
+}
+
+
+class Kafka(Service):
+    """Plain text on `port`. `listeners` adds protocols, as in `{"SASL_SSL": free_port()}`."""
+
+    ready_line = "Kafka Server started"
+
+    def __init__(
+        self,
+        properties: Mapping[str, str] = {},
+        listeners: Mapping[str, int] = {},
+        format_arguments: Sequence[str] = (),
+    ) -> None:
+        super().__init__("Kafka")
+        self._format_arguments = format_arguments
+        self._data = self.folder / "data"
+        self._properties = self.folder / "server.properties"
+        controller = f"{HOST}:{free_port()}"
+        ports = {"PLAINTEXT": self.port, **listeners}
+        advertised = ",".join(f"{protocol}://{HOST}:{port}" for protocol, port in ports.items())
+        protocols = ",".join(f"{protocol}:{protocol}" for protocol in ports)
+        settings = {
+            **_ONE_NODE,
+            "log.dirs": self._data,
+            "controller.quorum.voters": f"1@{controller}",
+            "listeners": f"{advertised},CONTROLLER://{controller}",
+            "advertised.listeners": advertised,
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
+            **properties,
+        }
+        self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+
+    def create_topics(
+        self, *names: str, partitions: int = 4, config: Mapping[str, str] = {}
+    ) -> None:
+        with closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
+            admin.create_topics(
+                [NewTopic(name, partitions, 1, topic_configs=dict(config)) for name in names]
+            )
+            while not set(names) <= set(admin.list_topics()):
+                time.sleep(POLL_SECONDS)
+
+    def launch(self) -> None:
+        if not self._data.exists():
+            java, environment = self._program()
+            tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._properties]
+            self.spawn([*java, *tool, *self._format_arguments], environment)
+            if self.wait():
+                raise self.failure("could not format its storage")
+        super().launch()
+
+    def _program(self) -> tuple[Command, dict[str, str]]:
+        jars = cached("kafka", [_POM], _fetch_jars)
+        return [_java(), *JAVA_OPTIONS, *_LOG_OPTIONS, "-cp", jars / "*"], {}
+
+    def _arguments(self) -> Command:
+        return ["kafka.Kafka", self._properties]
+
+
+@cache
+def _java() -> Path:
+    if installed := shutil.which("java"):
+        banner = subprocess.run([installed, "-version"], capture_output=True, text=True).stderr
+        version = re.search(r'version "(\d+)', banner)
+        if version and int(version[1]) >= OLDEST_JAVA:
+            return Path(installed).resolve()
+    return (_fetched_java_tools() / "java").resolve()
+
+
+def _fetched_java_tools() -> Path:
+    return conda_programs("java", ["openjdk 21.*", "maven 3.9.*"])
+
+
+def _fetch_jars(folder: Path) -> None:
+    pom = folder / "pom.xml"
+    pom.write_text(_POM)
+    maven = shutil.which("mvn") or _fetched_java_tools() / "mvn"
+    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+    run_installer(
+        "Maven",
+        [maven, "--batch-mode", "--quiet", "-f", pom, goal, f"-DoutputDirectory={folder}"],
+        {"JAVA_HOME": str(_java().parents[1])},
+    )
