@@ -14,7 +14,13 @@ _INVISIBLE = regex.compile(
 _SURROGATE = regex.compile(r"\p{Cs}")
 _ACCENTED_LATIN = regex.compile(r"\p{Script=Latin}")
 HAN = regex.compile(r"\p{Script=Han}")
-_VARIANTS = dict(zip("“”„「」『』‘’—–―妳牠", "\"\"\"\"\"\"\"''---你它", strict=True))
+# Quotes and dashes, then Taiwan and Hong Kong forms that OpenCC's character table lacks.
+_VARIANTS = (
+    dict.fromkeys("“”„「」『』", '"')
+    | dict.fromkeys("‘’", "'")
+    | dict.fromkeys("—–―", "-")
+    | dict(zip("妳牠著瞭揹鍊簷衞敍枱鑛痺睪暱甦", "你它着了背链檐卫叙台矿痹睾昵苏", strict=True))
+)
 
 # Spaces and symbols that carry no meaning, unlike sentence punctuation and emoji.
 _FILLER = r'[^\p{L}\p{M}\p{N},。!?:;"、()《》[\p{Emoji}--[#*]]]'
@@ -32,7 +38,7 @@ _REMEMBERED_CHARACTERS = 65_536
 
 @cache
 def _simplifier() -> opencc.OpenCC:
-    return opencc.OpenCC("tw2s")
+    return opencc.OpenCC("t2s")
 
 
 def _simplify(character: str) -> str:

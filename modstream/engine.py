@@ -1,0 +1,91 @@
+"""Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from modstream.bundle import FULL_STAGE, Bundle, bundled_model
+from modstream.engines import open_runner
+from modstream.explain import Explainer
+from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Span, Status
+
+# Texts go to the runner in chunks, so that it computes one while the next is tokenized.
+CHUNK_CHARACTERS = 65_536
+
+
+class Engine:
+    """A `Scorer` that runs a model bundle in this process."""
+
+    def __init__(self, bundle_folder: Path | str | None = None, device: str = "cpu") -> None:
+        self._bundle = Bundle.open(Path(bundle_folder or bundled_model()))
+        self._spec = self._bundle.spec
+        self._info = self._spec.info(self._bundle.digest)
+        self._encoder = self._bundle.encoder()
+        self._runner = open_runner(self._bundle, device)
+        self._full = Engine(self._bundle.folder / FULL_STAGE, device) if self._spec.unsure else None
+
+    def model(self) -> ModelInfo:
+        return self._info
+
+    def warm_up(self) -> None:
+        self._runner.warm_up()
+        if self._full:
+            self._full.warm_up()
+
+    def score(self, texts: Sequence[str], *, explain: bool = False) -> Scores:
+        too_long = np.array([len(text) > MAX_TEXT_CHARACTERS for text in texts], bool)
+        if too_long.any():
+            texts = ["" if refused else text for text, refused in zip(texts, too_long, strict=True)]
+        probabilities = self._probabilities(texts)
+        escalated = self._unsure(probabilities) & ~too_long
+        spans: list[list[Span]] | None = None
+        if explain:
+            spans = [
+                [] if sent else self._explainer(t) for t, sent in zip(texts, escalated, strict=True)
+            ]
+        if self._full and len(rows := np.flatnonzero(escalated)):
+            second = self._full.score([texts[row] for row in rows], explain=explain)
+            probabilities[rows] = second.probabilities
+            if spans and second.spans:
+                for row, found in zip(rows, second.spans, strict=True):
+                    spans[row] = found
+
+        status = np.zeros(len(texts), np.uint8)
+        status[np.isnan(probabilities).any(axis=1)] = Status.MODEL_FAILED
+        status[too_long] = Status.TOO_LONG
+        probabilities[status != Status.OK] = np.nan
+        return Scores(self._info, probabilities, status, escalated, spans)
+
+    def _probabilities(self, texts: Sequence[str]) -> Floats:
+        logits = [np.empty((0, len(self._spec.labels)), np.float32)]
+        running = None
+        for chunk in _chunks(texts):
+            windows = self._spec.windows(self._encoder, chunk)
+            previous, running = running, (self._runner.submit(windows.tokens), windows)
+            if previous:
+                logits.append(self._spec.text_logits(previous[0](), previous[1]))
+        if running:
+            logits.append(self._spec.text_logits(running[0](), running[1]))
+        return self._spec.probabilities(np.concatenate(logits))
+
+    def _unsure(self, probabilities: Floats) -> np.ndarray:
+        if not self._spec.unsure:
+            return np.zeros(len(probabilities), bool)
+        low, high = self._spec.unsure
+        score = self._info.headline(probabilities)
+        return (low <= score) & (score <= high)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._bundle, self._encoder, self._runner)
+
+
+def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    start = characters = 0
+    for end, text in enumerate(texts, 1):
+        characters += len(text) + 2  # a blank text still costs its two markers
+        if characters >= CHUNK_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, characters = end, 0

@@ -1,0 +1,82 @@
+"""The two ways a batch lies in memory. Only these classes know where one text ends."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Layout(Protocol):
+    def positions(self) -> Tensor:
+        """Each token's index within its text."""
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Attention within each text; all four are [..., tokens, heads, head width]."""
+
+    def ahead(self, vectors: Tensor, steps: int) -> Tensor:
+        """For each token, the vector `steps` further on, or zeros past the end of its text."""
+
+    def pool(self, features: Tensor) -> Tensor:
+        """Each text's maximum of features that are never negative."""
+
+    def first(self, vectors: Tensor) -> Tensor:
+        """Each text's first vector."""
+
+
+class Padded:
+    """[texts, longest], for training and the CPU graph."""
+
+    def __init__(self, mask: Tensor) -> None:
+        self.mask = mask
+
+    def positions(self) -> Tensor:
+        return torch.arange(self.mask.shape[1], device=self.mask.device)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        query, key, value = (part.transpose(1, 2) for part in (query, key, value))
+        visible = self.mask[:, None, None, :]
+        return functional.scaled_dot_product_attention(query, key, value, visible).transpose(1, 2)
+
+    def ahead(self, vectors: Tensor, steps: int) -> Tensor:
+        return functional.pad(vectors * self.mask[..., None], (0, 0, 0, steps))[:, steps:]
+
+    def pool(self, features: Tensor) -> Tensor:
+        return (features * self.mask[..., None]).amax(dim=1)
+
+    def first(self, vectors: Tensor) -> Tensor:
+        return vectors[:, 0]
+
+
+class Packed:
+    """[tokens], texts end to end with no padding, for the GPU. Shapes never depend on values."""
+
+    def __init__(self, bounds: Tensor, tokens: int, longest: int) -> None:
+        self.bounds = bounds  # int32 [texts + 1], from 0 to `tokens`
+        self.longest = longest
+        self.index = torch.arange(tokens, device=bounds.device, dtype=bounds.dtype)
+        self.owner = torch.searchsorted(bounds[1:], self.index, right=True)
+
+    def positions(self) -> Tensor:
+        return self.index - self.bounds[self.owner]
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        if query.is_cuda:
+            from torch.nn.attention.varlen import varlen_attn
+
+            return varlen_attn(
+                query, key, value, self.bounds, self.bounds, self.longest, self.longest
+            )
+        query, key, value = (part.transpose(0, 1) for part in (query, key, value))
+        visible = self.owner[:, None] == self.owner
+        return functional.scaled_dot_product_attention(query, key, value, visible).transpose(0, 1)
+
+    def ahead(self, vectors: Tensor, steps: int) -> Tensor:
+        inside = self.index + steps < self.bounds[self.owner + 1]
+        return torch.where(inside[:, None], vectors.roll(-steps, 0), 0)
+
+    def pool(self, features: Tensor) -> Tensor:
+        return torch.segment_reduce(features, "max", offsets=self.bounds, unsafe=True, initial=0)
+
+    def first(self, vectors: Tensor) -> Tensor:
+        return vectors[self.bounds[:-1].clamp(max=len(vectors) - 1)]
