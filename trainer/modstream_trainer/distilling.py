@@ -1,0 +1,161 @@
+"""Teaching a small BERT-CNN to answer, and to read, as a large model does."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import parametrize
+
+from modstream.layouts import Padded
+from modstream.network import Network
+from modstream.normalize import HAN
+from modstream_trainer.batching import LengthBuckets
+from modstream_trainer.fitting import losses
+from modstream_trainer.model import Model, tensors
+from modstream_trainer.training import Schedule, train
+from modstream_trainer.vocabulary import sound
+
+TEMPERATURE = 2.0
+READING_WEIGHT = 1.0
+DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
+
+# From a text, what the teacher is shown and what the student is shown.
+Views = Callable[[str, random.Random], tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class StudentSize:
+    layers: int = 3
+    width: int = 192
+    feed_forward: int = 512
+    filters: int = 64
+
+
+def distill(
+    teacher: Model,
+    texts: Sequence[str],
+    size: StudentSize,
+    schedule: Schedule = DEFAULT_SCHEDULE,
+    views: Views = lambda text, _: (text, text),
+) -> Model:
+    """A new student, trained on the teacher's answers for `texts`, which need no labels."""
+    torch.manual_seed(schedule.seed)
+    student = _new_student(teacher, size)
+    words = student.network.embeddings.words
+    parametrize.register_parametrization(words, "weight", _SharedSounds(student))
+    train(_Objective(teacher, student), _Batches(teacher, texts, views, schedule), schedule)
+    parametrize.remove_parametrizations(words, "weight")
+    return student
+
+
+def _new_student(teacher: Model, size: StudentSize) -> Model:
+    shape = replace(
+        teacher.spec.architecture,
+        **vars(size),
+        embedding_width=size.width,
+        heads=size.width // 64 if size.width % 64 == 0 else 1,
+        positions=teacher.spec.windowing.size,
+        activation="relu",  # folds into the matrix product before it
+        head="cnn",
+    )
+    network = Network(shape, len(teacher.spec.labels))
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0  # a student this small underfits
+
+    # Start from the teacher's embeddings, along their main directions.
+    source, target = teacher.network.embeddings, network.embeddings
+    centre = source.words.weight.detach().mean(0)
+    words = (source.words.weight.detach() - centre).cpu()
+    axes = torch.linalg.svd(words, full_matrices=False).Vh[: size.width].T
+    target.words.weight.data.normal_(std=0.02)[:, : axes.shape[1]] = words @ axes
+    if target.positions is not None:
+        target.positions.weight.data.normal_(std=0.02)
+    spec = replace(teacher.spec, architecture=shape, unsure=None)
+    return Model(spec, teacher.encoder, network)
+
+
+class _SharedSounds(nn.Module):
+    """Adds one vector to all tokens that sound alike, so a lesson carries over to homophones."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        shape, tokenizer = model.spec.architecture, model.encoder.tokenizer
+        tokens = (tokenizer.id_to_token(index) or "" for index in range(shape.vocabulary))
+        sounds = [sound(t) if HAN.fullmatch(t) else t for t in tokens]
+        distinct, groups = np.unique(sounds, return_inverse=True)
+        self.groups = nn.Buffer(torch.from_numpy(groups))
+        self.vectors = nn.Parameter(torch.zeros(len(distinct), shape.width))
+
+    def forward(self, words: Tensor) -> Tensor:
+        return words + functional.embedding(self.groups, self.vectors)
+
+
+class _Batches:
+    def __init__(
+        self, model: Model, texts: Sequence[str], views: Views, schedule: Schedule
+    ) -> None:
+        self._spec, self._encoder, self._views, self._seed = (
+            model.spec,
+            model.encoder,
+            views,
+            schedule.seed,
+        )
+        room = model.spec.windowing.size - 2
+        self._texts = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
+        lengths = np.array([len(text) for text in self._texts])
+        self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed)
+        self.per_epoch = self._buckets.per_epoch
+
+    def __getitem__(self, index: int) -> tuple[Tensor, ...]:
+        chance = random.Random(hash((self._seed, index)))
+        pairs = [self._views(self._texts[row], chance) for row in self._buckets[index]]
+        shown, seen = (self._spec.windows(self._encoder, side) for side in zip(*pairs, strict=True))
+        # A disguise that pushes a text past one window might cut off the part that matters.
+        whole = seen.counts <= shown.counts
+        return (
+            *tensors(shown.tokens.take(shown.firsts)),
+            *tensors(seen.tokens.take(seen.firsts)),
+            torch.from_numpy(whole),
+        )
+
+
+class _Objective(nn.Module):
+    """Matches the teacher's answer and, where tokens line up, its vectors halfway up."""
+
+    def __init__(self, teacher: Model, student: Model) -> None:
+        super().__init__()
+        self.task = teacher.spec.task
+        self.teacher, self.student = teacher.network.requires_grad_(False), student.network
+        self.bridge = nn.Linear(student.spec.architecture.width, teacher.spec.architecture.width)
+
+    def forward(
+        self, ids: Tensor, mask: Tensor, seen_ids: Tensor, seen_mask: Tensor, whole: Tensor
+    ) -> Tensor:
+        with torch.no_grad():
+            wanted_vectors, wanted = _read(self.teacher.eval(), ids, mask)
+        vectors, logits = _read(self.student, seen_ids, seen_mask)
+        soft = wanted / TEMPERATURE
+        targets = soft.softmax(1) if self.task == "multi-class" else soft.sigmoid()
+        answer = losses(self.task, logits / TEMPERATURE, targets) * whole * TEMPERATURE**2
+
+        shared = min(mask.shape[1], seen_mask.shape[1])
+        aligned = mask[:, :shared] & (mask.sum(1) == seen_mask.sum(1))[:, None]
+        likeness = functional.cosine_similarity(
+            self.bridge(vectors[:, :shared]), wanted_vectors[:, :shared], dim=-1
+        )
+        reading = ((1 - likeness) * aligned).sum() / aligned.sum().clamp(min=1)
+        return answer.mean() + READING_WEIGHT * reading
+
+
+def _read(network: Network, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Token vectors from two thirds of the way up, where they still describe words, and logits."""
+    layout = Padded(mask)
+    states = [network.embeddings(ids, layout)]
+    for layer in network.layers:
+        states.append(layer(states[-1], layout))
+    return states[round(len(network.layers) * 2 / 3)], network.classify(states[-1], layout).float()
