@@ -1,3 +1,62 @@
+"""Bytes to lines."""
+
+import codecs
 import io
-def read_lines(stream, encoding=None):
-    return io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="")
+import logging
+from collections.abc import Iterator
+
+from modstream.errors import InputError
+
+MAX_LINE_CHARACTERS = 4_000_000  # room for the longest text with every character escaped
+SAMPLE_BYTES = 65_536
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5hkscs")
+_UNDECODABLE = "\udfff"  # no decoder gives a lone surrogate
+codecs.register_error("modstream.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+
+logger = logging.getLogger(__name__)
+
+
+def decode_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
+    """Lines with their ends. One that is damaged does not stop the rest: see `line_problem`."""
+    encoding = encoding or _guess_encoding(stream.peek(SAMPLE_BYTES))
+    try:
+        text = io.TextIOWrapper(stream, encoding, "modstream.mark", newline="")
+        while line := text.readline(MAX_LINE_CHARACTERS):
+            rest = line
+            while len(rest) == MAX_LINE_CHARACTERS and not rest.endswith("\n"):
+                rest = text.readline(MAX_LINE_CHARACTERS)
+            yield line.removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8, utf-16, gbk or big5") from None
+    except UnicodeError:
+        raise InputError(f"cannot be read as {encoding}; name another encoding") from None
+
+
+def _guess_encoding(sample: bytes) -> str:
+    import chardet  # slow to import, and many callers read no file
+
+    guess = chardet.detect(
+        sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )
+    encoding = guess["encoding"] or "utf-8"
+    if not encoding.startswith("utf-8"):
+        logger.warning("reading as %s; name the encoding if that is wrong", encoding)
+    return encoding
+
+
+def line_problem(line: str) -> str | None:
+    if _UNDECODABLE in line:
+        return "has bytes that do not fit the file's encoding; mend them or name the encoding"
+    if len(line) >= MAX_LINE_CHARACTERS:
+        return f"is longer than {MAX_LINE_CHARACTERS:,} characters"
+    return None
+
+
+def decode_all(content: bytes, encoding: str | None = None) -> list[str]:
+    """The lines of a file that is of no use unless it is whole."""
+    lines = list(decode_lines(io.BufferedReader(io.BytesIO(content), SAMPLE_BYTES), encoding))
+    for number, line in enumerate(lines, 1):
+        if problem := line_problem(line):
+            raise InputError(f"line {number}: {problem}")
+    return lines

@@ -1,6 +1,5 @@
 """Reads a policy file and its word lists. Every complaint names the file and the line."""
 
-import io
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -13,7 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from modstream.errors import InputError, ModstreamError
-from modstream.files.text import read_lines
+from modstream.files.text import decode_all
 from modstream.policy.policy import Policy
 from modstream.policy.spellings import SYMBOLS
 from modstream.policy.thresholds import Thresholds
@@ -54,7 +53,7 @@ def load_policy(
 ) -> Policy:
     """With `model`, also refuses thresholds for a category that the model does not flag."""
     try:
-        source = "".join(read_lines(io.BytesIO(read(path))))
+        source = "".join(decode_all(read(path)))
     except (OSError, InputError) as error:
         raise PolicyError(f"{path}: {getattr(error, 'strerror', error)}") from None
     try:
@@ -116,8 +115,8 @@ class _Loader:
 
     def _file_terms(self, key: Key, name: str, encoding: str | None) -> list[str]:
         try:
-            content = io.BytesIO(self._read(self._path.parent / name))
-            lines = [line.strip() for line in read_lines(content, encoding)]
+            content = self._read(self._path.parent / name)
+            lines = [line.strip() for line in decode_all(content, encoding)]
         except (OSError, InputError) as error:
             raise self._error(key, f"{name}: {getattr(error, 'strerror', error)}") from None
         return [line for line in lines if line[:2] not in ("#", "# ") and line.translate(SYMBOLS)]

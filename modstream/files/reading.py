@@ -1,0 +1,87 @@
+"""Opens a file and hands it to the reader for its format."""
+
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import tee
+from pathlib import Path
+
+from modstream.errors import InputError
+from modstream.files.delimited import delimited_rows, header_dialect
+from modstream.files.json_lines import json_records
+from modstream.files.options import FileOptions, Format
+from modstream.files.records import BadRecord, Record
+from modstream.files.tables import table_records
+from modstream.files.text import SAMPLE_BYTES, decode_lines, line_problem
+
+_SUFFIXES: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
+_ZIP = b"PK\x03\x04"
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as plain xlsx or CSV",
+    b"\x1f\x8b": "compressed; unpack it, or pipe it through zcat",
+    b"%PDF-": "a PDF; save its texts as text, CSV, TSV, JSON Lines or xlsx",
+    b"PAR1\x15": "Parquet; save it as CSV or JSON Lines",
+}
+_JSON_START = re.compile(r'\s*\[?\s*\{\s*"')
+
+
+def read_records(
+    path: Path | None, options: FileOptions | None = None
+) -> Iterator[Record | BadRecord]:
+    """Stream a file, or standard input if `path` is None or `-`.
+
+    A record that cannot be read comes as a `BadRecord`, in its place. Raises `InputError` when
+    the file as a whole cannot be read, or could be read in several ways.
+    """
+    file = None if path == Path("-") else path
+    name = file or "standard input"
+    try:
+        with io.FileIO(file or sys.stdin.fileno(), closefd=bool(file)) as raw:
+            stream = io.BufferedReader(raw, SAMPLE_BYTES)
+            yield from _records(stream, file.suffix if file else "", options or FileOptions())
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+
+
+def _records(
+    stream: io.BufferedReader, suffix: str, options: FileOptions
+) -> Iterator[Record | BadRecord]:
+    start = stream.peek(SAMPLE_BYTES)
+    for signature, what in _UNREADABLE.items():
+        if start.startswith(signature):
+            raise InputError(f"this file is {what}")
+    if start.startswith(_ZIP) or (options.format or suffix.lower()) in ("xlsx", ".xlsx"):
+        from modstream.files.workbooks import workbook_rows  # slow to import
+
+        return table_records(workbook_rows(stream.read(), options), options, even=False)
+    lines, ahead = tee(decode_lines(stream, options.encoding))
+    match options.format or _SUFFIXES.get(suffix.lower()) or _format_of(next(ahead, ""), options):
+        case "jsonl":
+            return json_records(lines, options)
+        case "csv" | "tsv":
+            return table_records(delimited_rows(lines, options), options, even=True)
+        case _:
+            return _text_records(lines)
+
+
+def _format_of(first_line: str, options: FileOptions) -> Format:
+    if _JSON_START.match(first_line):
+        return "jsonl"
+    return "csv" if options.text_column or header_dialect(first_line, options) else "text"
+
+
+def _text_records(lines: Iterable[str]) -> Iterator[Record | BadRecord]:
+    for number, line in enumerate(lines, 1):
+        if problem := line_problem(line):
+            yield BadRecord(number, number, problem)
+        else:
+            yield Record(number, number, line.rstrip("\r\n"), None, {})

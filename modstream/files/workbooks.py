@@ -1,0 +1,75 @@
+"""xlsx workbooks."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
+
+from modstream.errors import InputError
+from modstream.files.options import FileOptions
+from modstream.files.records import column_key, text_columns
+from modstream.files.tables import Row, column_keys, find_header
+
+warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
+
+
+def workbook_rows(content: bytes, options: FileOptions) -> Iterator[Row]:
+    try:
+        sheet = _choose_sheet(content, _open(content, data_only=False), options)
+        header = find_header(_rows(content, sheet), options)
+        keys = column_keys(header.cells) if header else []
+        texts = [keys.index(key) for key in text_columns(keys, options)]
+        yield from _rows(content, sheet, *texts)
+    except (BadZipFile, KeyError, OSError, ParseError, TypeError, ValueError, ZlibError):
+        raise InputError("not a readable xlsx workbook; save it again as xlsx or CSV") from None
+
+
+def _open(content: bytes, *, data_only: bool) -> Any:
+    return load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
+
+
+def _choose_sheet(content: bytes, workbook: Any, options: FileOptions) -> Any:
+    sheets = workbook.worksheets
+    if options.sheet:
+        found = [sheet for sheet in sheets if column_key(sheet.title) == column_key(options.sheet)]
+    else:
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        used = [sheet for sheet in visible if any(row.filled for row in _rows(content, sheet))]
+        found = [sheet for sheet in used if find_header(_rows(content, sheet), options)]
+        found = found or used or sheets[:1]
+    if len(found) != 1:
+        names = ", ".join(repr(sheet.title) for sheet in found or sheets)
+        raise InputError(f"choose a sheet with --sheet: {names}")
+    return found[0]
+
+
+def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    sheet.reset_dimensions()  # some writers understate them, which would cut rows off
+    return sheet.iter_rows()
+
+
+def _rows(content: bytes, sheet: Any, *text_indices: int) -> Iterator[Row]:
+    results, results_read = None, 0  # formulas' saved results: a second pass, only if needed
+    for number, cells in enumerate(_cells(sheet), 1):
+        shown = cells
+        if any(cell.data_type == "f" for cell in cells):
+            results = results or _cells(_open(content, data_only=True)[sheet.title])
+            saved, results_read = next(islice(results, number - results_read - 1, None)), number
+            # Exporters store a text that starts with "=" as a formula with no result.
+            shown = tuple(a if b.value is None else b for a, b in zip(cells, saved, strict=True))
+        broken = any(shown[i].data_type == "e" for i in text_indices if i < len(shown))
+        problem = "the text is a spreadsheet error" if broken else None
+        yield Row(number, [_as_text(cell.value) for cell in shown], problem)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else unescape(str(value))
