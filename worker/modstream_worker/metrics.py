@@ -1,7 +1,7 @@
 """Every metric, declared once. No label takes its values from what senders write."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -50,6 +50,25 @@ class BulkHistogram(Collector):
         yield HistogramMetricFamily(self._name, self._documentation, buckets, total)
 
 
+class DigestGauge(Collector):
+    """One series whose label is read at each scrape, so that old digests leave none behind."""
+
+    def __init__(self, name: str, documentation: str) -> None:
+        self._name = name
+        self._documentation = documentation
+        self._digest: Callable[[], str] | None = None
+        REGISTRY.register(self)
+
+    def follow(self, digest: Callable[[], str]) -> None:
+        self._digest = digest
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily(self._name, self._documentation, labels=["digest"])
+        if self._digest:
+            family.add_metric([self._digest()], 1)
+        yield family
+
+
 def _counter(name: str, documentation: str, *labels: str) -> Counter:
     return Counter(name, documentation, labels, registry=REGISTRY)
 
@@ -81,7 +100,7 @@ END_TO_END = BulkHistogram(
 )
 STAGE = Histogram(
     "modstream_stage_seconds",
-    "Time per batch in `decode`, `cache_read`, `score`, `cache_write`, `encode` and `publish`",
+    "Time per batch in `decode`, `cache`, `model`, `policy`, `encode` and `publish`",
     ["stage"],
     buckets=_SECONDS,
     registry=REGISTRY,
@@ -97,7 +116,7 @@ PAUSED = _gauge("modstream_paused", "1 while fetching waits for the model or the
 REBALANCES = _counter("modstream_rebalances_total", "Partition assignments received")
 
 CACHE_LOOKUPS = _counter(
-    "modstream_cache_lookups_total", "Distinct texts looked up, by `hit` or `miss`", "result"
+    "modstream_cache_lookups_total", "Distinct texts in each batch, by `hit` or `miss`", "result"
 )
 SCORED_TEXTS = _counter("modstream_scored_texts_total", "Texts that the model scored")
 ESCALATED_TEXTS = _counter(
@@ -110,11 +129,8 @@ DEPENDENCY_UP = _gauge(
 DEPENDENCY_ERRORS = _counter(
     "modstream_dependency_errors_total", "Failed calls to `kafka`, `model` or `redis`", "dependency"
 )
-MODEL = _gauge("modstream_model_info", "1 for the model in use", "digest")
-POLICY = _gauge("modstream_policy_info", "1 for the policy in use", "digest")
+MODEL = DigestGauge("modstream_model_info", "1 for the model in use")
+POLICY = DigestGauge("modstream_policy_info", "1 for the policy in use")
 POLICY_BROKEN = _gauge(
     "modstream_policy_broken", "1 while the policy file is broken and the last good one applies"
-)
-POLICY_RELOAD_FAILURES = _counter(
-    "modstream_policy_reload_failures_total", "Edits of the policy that could not be loaded"
 )

@@ -185,7 +185,7 @@ class OutputSettings(Section):
 
 
 class BatchSettings(Section):
-    max_records: Annotated[int, Field(ge=1, le=10_000)] = 512
+    max_records: Annotated[int, Field(ge=1, le=8192)] = 512
     """Size at which a batch closes"""
     max_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 0
     """Age at which a batch closes; at 0 it takes what has arrived and never waits for more"""
@@ -236,12 +236,18 @@ class RedisSettings(Login):
 
 class MetricsSettings(Section):
     host: str = "127.0.0.1"
-    """Address for the worker's `/metrics`, `/healthz` and `/readyz`"""
+    """Address for `/metrics`, `/healthz` and `/readyz`"""
     port: Port = 9464
     """Their port; 0 picks a free one"""
 
 
 class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    """Address for `modstream serve`"""
+    port: Port = 8080
+    """Its port; 0 picks a free one"""
+    allow_anonymous: bool = False
+    """Serve without an API key on an address other than loopback"""
     api_key: SecretStr | None = None
     """Key that clients of `modstream serve` must send"""
     api_key_file: FilePath | None = None

@@ -1,0 +1,53 @@
+"""`modstream run`: the Kafka worker."""
+
+import argparse
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Callable
+
+from modstream_worker import health
+from modstream_worker.broker.topics import wait_for_topics
+from modstream_worker.factory import open_moderator
+from modstream_worker.logs import configure_logging
+from modstream_worker.settings import load_settings
+from modstream_worker.stream.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Settings come from MODSTREAM_* environment variables: see docs/settings.md."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _on_stop_signal(sys.exit)  # start-up may wait for long, and has nothing to drain
+    settings = load_settings()
+    configure_logging(settings.log_level)
+    kafka, pulse = settings.kafka, health.Pulse()
+    with health.serve_health(settings.metrics, alive=pulse.alive, ready=_ready):
+        wait_for_topics(kafka, {kafka.input_topic, *kafka.written_topics})
+        with open_moderator(settings) as moderator:
+            worker = Worker(settings, moderator, pulse)
+            _on_stop_signal(worker.stop)
+            _collect_garbage_rarely()
+            log.info("started", extra={"topic": kafka.input_topic, "delivery": kafka.delivery})
+            worker.run()
+    log.info("stopped")
+    return 0
+
+
+def _ready() -> bool:
+    return health.KAFKA.up and health.MODEL.up
+
+
+def _on_stop_signal(action: Callable[[], object]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: action())
+
+
+def _collect_garbage_rarely() -> None:
+    """Records live briefly and form no cycles, yet by default every batch is scanned for them."""
+    gc.freeze()
+    gc.set_threshold(50_000)

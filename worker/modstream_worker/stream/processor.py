@@ -1,0 +1,115 @@
+"""One batch of input records in; exactly one verdict or dead letter out for each."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+from kafka.consumer.fetcher import ConsumerRecord
+
+from modstream.json_codec import to_json
+from modstream.moderator import Moderator
+from modstream.verdict import Failure, Source, Verdict
+from modstream_worker import metrics
+from modstream_worker.broker.producer import Parcel
+from modstream_worker.broker.topics import Message, Topic
+from modstream_worker.observe import observe_verdicts
+from modstream_worker.settings import Settings
+from modstream_worker.stream.dead_letters import dead_letter
+from modstream_worker.stream.records import Decoder, Reason, Rejection, Request, ages, key_for
+
+_HITS_KEPT_WHEN_TRUNCATED = 10
+
+
+@dataclass
+class Outputs:
+    # By topic and source partition, which keeps each input partition's order.
+    messages: defaultdict[tuple[str, int], list[Message]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    verdicts: list[Verdict] = field(default_factory=list)
+    surfaces: list[str | None] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+
+
+class Processor:
+    """Thread-safe."""
+
+    def __init__(self, settings: Settings, moderator: Moderator, topics: Mapping[str, Topic]):
+        self._moderator = moderator
+        self._decoder = Decoder(settings.input)
+        self._options = settings.output
+        self._topics = topics
+        self._routes = {action: topics[n] for action, n in settings.kafka.verdict_topics.items()}
+        self._dead_letter_topic = topics[settings.kafka.dead_letter_topic]
+
+    def process(self, records: Sequence[ConsumerRecord]) -> Outputs:
+        """Raises `ScorerUnavailableError`, and may then be called again."""
+        with metrics.STAGE.labels("decode").time():
+            decoded = list(map(self._decoder.decode, records))
+            requests = [each for each in decoded if type(each) is Request]
+        results = self._moderator.moderate_many(
+            [request.text for request in requests],
+            [request.surface for request in requests],
+            explain=self._options.explain,
+            mask=self._options.masked,
+        )
+        outputs, remaining = Outputs(), iter(results)
+        with metrics.STAGE.labels("encode").time():
+            for record, request in zip(records, decoded, strict=True):
+                if isinstance(request, Rejection):
+                    self._add_dead_letter(outputs, record, request)
+                elif isinstance(result := next(remaining), Failure):
+                    rejection = Rejection(Reason[result.status.name], result.error)
+                    self._add_dead_letter(outputs, record, rejection)
+                else:
+                    self._add_verdict(outputs, record, request, result)
+        return outputs
+
+    def parcels(self, batches: Sequence[Outputs]) -> list[Parcel]:
+        merged: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
+        for outputs in batches:
+            for place, messages in outputs.messages.items():
+                merged[place] += messages
+        return [(self._topics[name], number, each) for (name, number), each in merged.items()]
+
+    def observe(self, records: Sequence[ConsumerRecord], outputs: Outputs) -> None:
+        """Count a batch once its outputs are acknowledged."""
+        metrics.RECORDS.inc(len(records))
+        metrics.BATCH_RECORDS.observe(len(records))
+        metrics.END_TO_END.observe(ages(records))
+        observe_verdicts(outputs.verdicts, outputs.surfaces, self._moderator.policy)
+        for reason in outputs.reasons:
+            metrics.DEAD_LETTERS.labels(reason).inc()
+
+    def _add_verdict(
+        self, outputs: Outputs, record: ConsumerRecord, request: Request, verdict: Verdict
+    ) -> None:
+        verdict.id = request.id
+        verdict.source = Source(record.topic, record.partition, record.offset)
+        if self._options.text:
+            verdict.text = request.text
+        topic = self._routes[verdict.action]
+        key = key_for(record, topic)
+        message = (key, to_json(verdict), record.headers)
+        if not topic.fits(message):
+            message = (key, _truncated(verdict), record.headers)
+            if not topic.fits(message):
+                detail = f"with its id, key and headers, it is over {topic.max_bytes:,} bytes"
+                self._add_dead_letter(outputs, record, Rejection(Reason.VERDICT_TOO_LARGE, detail))
+                return
+        outputs.messages[topic.name, record.partition].append(message)
+        outputs.verdicts.append(verdict)
+        outputs.surfaces.append(request.surface)
+
+    def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Rejection) -> None:
+        topic = self._dead_letter_topic
+        outputs.messages[topic.name, record.partition].append(dead_letter(record, why, topic))
+        outputs.reasons.append(why.reason)
+
+
+def _truncated(verdict: Verdict) -> bytes:
+    """The decision without its bulk, so that padding a text with hits cannot evade a block."""
+    hits = verdict.hits[:_HITS_KEPT_WHEN_TRUNCATED]
+    short = msgspec.structs.replace(verdict, hits=hits, text=None, masked=None, spans=None)
+    return to_json(msgspec.to_builtins(short) | {"truncated": True})

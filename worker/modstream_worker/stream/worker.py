@@ -1,0 +1,106 @@
+"""The stream loop. Whatever goes wrong, it recovers one way: read again from the last commit."""
+
+import time
+import uuid
+from contextlib import closing, suppress
+
+from kafka import ConsumerGroupMetadata
+from kafka.errors import KafkaError
+
+from modstream.moderator import Moderator
+from modstream_worker import health, metrics
+from modstream_worker.broker.clients import naming_refusals
+from modstream_worker.broker.topics import describe_topics
+from modstream_worker.settings import Settings
+from modstream_worker.stream.member import Member
+from modstream_worker.stream.pipeline import Pipeline
+from modstream_worker.stream.processor import Processor
+from modstream_worker.stream.publisher import Offsets, Publisher, TransactionalPublisher
+from modstream_worker.stream.records import Reason
+from modstream_worker.stream.survey import forget_survey, survey
+
+DRAIN_SECONDS = 10.0
+_TICK_SECONDS = 1.0
+_ROOM_SECONDS = 0.5
+
+
+class Worker:
+    def __init__(self, settings: Settings, moderator: Moderator, pulse: health.Pulse) -> None:
+        self._settings = settings
+        self._moderator = moderator
+        self._pulse = pulse
+        self._transactional_id = f"{settings.kafka.group_id}-{uuid.uuid4()}"
+        self._stopping = False
+        self._pipeline: Pipeline | None = None
+        for reason in Reason:
+            metrics.DEAD_LETTERS.labels(reason)  # a rate needs the zero before the first one
+
+    def stop(self) -> None:
+        """Safe in a signal handler. `run` publishes what is in flight, commits and returns."""
+        self._stopping = True
+
+    def run(self) -> None:
+        while not self._stopping:
+            self._pulse.beat()
+            try:
+                with naming_refusals():
+                    self._take_part()
+            except KafkaError as error:
+                health.KAFKA.failed(error)
+                time.sleep(_TICK_SECONDS)
+
+    def _take_part(self) -> None:
+        """One membership of the group, until the worker stops or Kafka fails."""
+        kafka = self._settings.kafka
+        topics = describe_topics(kafka, {kafka.input_topic, *kafka.written_topics})
+        processor = Processor(self._settings, self._moderator, topics)
+        with closing(Member(self._settings, self._release)) as member:
+            try:
+                while not self._stopping:
+                    self._pulse.beat()
+                    if generation := member.join():
+                        publisher = self._open_publisher(generation)
+                        capacity = self._settings.batch.in_flight
+                        self._serve_assignment(member, Pipeline(processor, publisher, capacity))
+            except BaseException:
+                self._release(still_ours=False)
+                raise
+
+    def _serve_assignment(self, member: Member, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        if not member.rewind():
+            self._release(still_ours=False)
+            return
+        next_tick = 0.0
+        while self._pipeline is pipeline and not self._stopping:
+            if time.monotonic() >= next_tick:
+                next_tick = time.monotonic() + _TICK_SECONDS
+                self._pulse.beat()
+                member.commit(pipeline.publisher.committable)
+                survey(member, pipeline)
+            has_room = pipeline.wait_for_room(_ROOM_SECONDS)
+            metrics.PAUSED.set(not has_room)
+            if not has_room:
+                member.hold()
+                continue
+            records, offsets = member.read()
+            if offsets:
+                pipeline.submit(records, offsets)
+
+    def _open_publisher(self, generation: ConsumerGroupMetadata) -> Publisher:
+        kafka = self._settings.kafka
+        if kafka.delivery == "exactly-once":
+            return TransactionalPublisher(kafka, self._transactional_id, generation)
+        return Publisher(kafka)
+
+    def _release(self, still_ours: bool) -> Offsets:
+        """Finish what can be finished soon, drop the rest, and return the offsets to commit."""
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline is None:
+            return {}
+        with closing(pipeline), suppress(KafkaError):
+            if still_ours and health.MODEL.up:
+                # No heartbeat is sent meanwhile.
+                pipeline.drain(min(DRAIN_SECONDS, self._settings.kafka.session_timeout_seconds / 2))
+        forget_survey()
+        return pipeline.publisher.committable
