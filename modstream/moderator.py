@@ -57,7 +57,7 @@ class Moderator:
             policy = load_policy(Path(policy), model.model())
         self.scorer: Scorer = model
         self._policy = Policy() if policy is None else policy
-        self._cache = MemoryCache() if cache is None else cache
+        self.cache = MemoryCache() if cache is None else cache
         self._observer = observer
 
     @property
@@ -125,7 +125,7 @@ class Moderator:
             return self._ask_model(texts, keys, report, explain=True)
         model = self.scorer.model()
         with report.timing("cache"):
-            probabilities = read_scores(self._cache, model, keys)
+            probabilities = read_scores(self.cache, model, keys)
         missing = np.flatnonzero(~_are_probabilities(probabilities)).tolist()
         if len(missing) == len(texts):
             return self._ask_model(texts, keys, report)
@@ -156,7 +156,7 @@ class Moderator:
         if good.any():
             with report.timing("cache"):
                 good_keys = list(compress(keys, good))
-                write_scores(self._cache, scores.model, good_keys, scores.probabilities[good])
+                write_scores(self.cache, scores.model, good_keys, scores.probabilities[good])
         return replace(scores, status=status)
 
 

@@ -66,3 +66,19 @@ class Failure:
     @property
     def error(self) -> str:
         return _ERRORS[self.status]
+
+
+class Refusal(Struct, kw_only=True, omit_defaults=True):
+    """What stands in a verdict's place, in JSON, for a record that has none."""
+
+    id: str | int | None = None
+    error: str
+
+
+def identified(
+    result: Verdict | Failure, record_id: str | int | None, echoed_text: str | None
+) -> Verdict | Refusal:
+    if isinstance(result, Failure):
+        return Refusal(id=record_id, error=result.error)
+    result.id, result.text = record_id, echoed_text
+    return result

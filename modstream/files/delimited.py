@@ -47,7 +47,8 @@ def _dialect(lines: Iterable[str], options: FileOptions) -> Dialect:
         first = first or line.strip("\r\n")
         if has_no_header(options):
             continue
-        if dialect := header_dialect(line, options, SEPARATORS + "，"):
+        # A Chinese comma may separate a hand-typed header, but below one it is punctuation.
+        if dialect := header_dialect(line, options, SEPARATORS + ("" if one_column else "，")):
             return dialect
         if names := text_columns(column_keys([line.strip().strip('"')]), options):
             one_column = True

@@ -1,10 +1,11 @@
 """Opens a file and hands it to the reader for its format."""
 
 import io
+import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import tee
+from itertools import islice, tee
 from pathlib import Path
 
 from modstream.errors import InputError
@@ -30,6 +31,8 @@ _UNREADABLE = {
     b"PAR1\x15": "Parquet; save it as CSV or JSON Lines",
 }
 _JSON_START = re.compile(r'\s*\[?\s*\{\s*"')
+
+logger = logging.getLogger(__name__)
 
 
 def read_records(
@@ -64,7 +67,7 @@ def _records(
 
         return table_records(workbook_rows(stream.read(), options), options, even=False)
     lines, ahead = tee(decode_lines(stream, options.encoding))
-    match options.format or _SUFFIXES.get(suffix.lower()) or _format_of(next(ahead, ""), options):
+    match options.format or _SUFFIXES.get(suffix.lower()) or _format_of(ahead, options):
         case "jsonl":
             return json_records(lines, options)
         case "csv" | "tsv":
@@ -73,10 +76,18 @@ def _records(
             return _text_records(lines)
 
 
-def _format_of(first_line: str, options: FileOptions) -> Format:
-    if _JSON_START.match(first_line):
+def _format_of(lines: Iterator[str], options: FileOptions) -> Format:
+    first = next(lines, "")
+    if _JSON_START.match(first):
         return "jsonl"
-    return "csv" if options.text_column or header_dialect(first_line, options) else "text"
+    if options.text_column:
+        return "csv"
+    # The second line tells a header from a comment such as "点赞,评论,转发".
+    dialect = header_dialect(first, options)
+    if dialect and any(dialect.separator in line or '"' in line for line in islice(lines, 1)):
+        logger.warning("taking line 1 as a table's header; use --format text if it is a text")
+        return "csv"
+    return "text"
 
 
 def _text_records(lines: Iterable[str]) -> Iterator[Record | BadRecord]:

@@ -47,12 +47,12 @@ class Record(NamedTuple):
 
 class BadRecord(NamedTuple):
     id: str | int
-    line: int
+    line: int | None
     problem: str
 
     @property
     def error(self) -> str:
-        return f"line {self.line}: {self.problem}"
+        return f"line {self.line}: {self.problem}" if self.line else self.problem
 
 
 def text_columns(keys: Iterable[str], options: FileOptions) -> list[str]:

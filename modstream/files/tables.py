@@ -72,7 +72,7 @@ def table_records(
     if options.id_column and column_key(options.id_column) not in keys:
         raise InputError(f"line {header.line}: there is no column {options.id_column!r}")
     named = max(i for i, key in enumerate(keys, 1) if key)
-    position = 0
+    position, warned = 0, False
     for line, cells, problem in body:
         blank = not "".join(cells).strip() and (len(keys) > 1 or len(cells) != 1)
         if not problem and (blank or (named > 1 and cells == header.cells)):
@@ -92,8 +92,11 @@ def table_records(
         identifier = record_id(fields, position, options)
         if problem:
             yield BadRecord(identifier, line, problem)
-        else:
-            yield to_record(fields, text_column, identifier, line)
+            continue
+        if not (warned or fields[text_column].strip()):
+            warned = True  # it may be a row of totals, or the wrong column
+            logger.warning("line %d is the first record with a blank text", line)
+        yield to_record(fields, text_column, identifier, line)
 
 
 def _split(rows: Iterator[Row], options: FileOptions) -> tuple[Row | None, Iterator[Row]]:

@@ -1,6 +1,7 @@
 """xlsx workbooks."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -17,6 +18,7 @@ from modstream.files.options import FileOptions
 from modstream.files.records import column_key, text_columns
 from modstream.files.tables import Row, column_keys, find_header
 
+logger = logging.getLogger(__name__)
 warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
 
 
@@ -43,6 +45,8 @@ def _choose_sheet(content: bytes, workbook: Any, options: FileOptions) -> Any:
         visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
         used = [sheet for sheet in visible if any(row.filled for row in _rows(content, sheet))]
         found = [sheet for sheet in used if find_header(_rows(content, sheet), options)]
+        if len(found) == 1 < len(used):
+            logger.warning("reading only sheet %r; no other has a text column", found[0].title)
         found = found or used or sheets[:1]
     if len(found) != 1:
         names = ", ".join(repr(sheet.title) for sheet in found or sheets)

@@ -134,3 +134,11 @@ POLICY = DigestGauge("modstream_policy_info", "1 for the policy in use")
 POLICY_BROKEN = _gauge(
     "modstream_policy_broken", "1 while the policy file is broken and the last good one applies"
 )
+
+HTTP_REQUEST = Histogram(
+    "modstream_http_request_seconds",
+    "Time that `modstream serve` took to answer `/v1/moderate`",
+    ["status"],
+    buckets=_SECONDS,
+    registry=REGISTRY,
+)

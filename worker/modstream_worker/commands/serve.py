@@ -1,0 +1,34 @@
+"""`modstream serve`: moderation over HTTP."""
+
+import argparse
+import asyncio
+import signal
+import sys
+
+from modstream_worker import health
+from modstream_worker.factory import open_moderator
+from modstream_worker.http.server import listen, required_key, serve
+from modstream_worker.logs import configure_logging
+from modstream_worker.overrides import add_override_arguments, overridden_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", help="default: MODSTREAM_HTTP__HOST, or 127.0.0.1")
+    parser.add_argument("--port", type=int, help="default: MODSTREAM_HTTP__PORT, or 8080")
+    add_override_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # start-up may wait for Triton
+    settings = overridden_settings(arguments)
+    address = {"host": arguments.host, "port": arguments.port}
+    http = settings.http.model_copy(update={k: v for k, v in address.items() if v is not None})
+    api_key = required_key(http)
+    configure_logging(settings.log_level)
+    with (
+        health.serve_health(settings.metrics, alive=lambda: True, ready=lambda: health.MODEL.up),
+        open_moderator(settings) as moderator,
+        listen(http) as listener,
+    ):
+        asyncio.run(serve(listener, moderator, settings.batch, api_key))
+    return 0

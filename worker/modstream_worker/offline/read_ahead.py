@@ -1,0 +1,56 @@
+"""Batches that are large when input is plentiful, and never wait for more of it."""
+
+from collections.abc import Iterable, Iterator
+from threading import Condition, Thread
+
+from modstream.files import BadRecord, Record
+
+BATCH_RECORDS = 4_096
+BATCH_CHARACTERS = 1_000_000
+
+
+class ReadAhead:
+    """Reads one batch ahead in a thread, starting at once."""
+
+    def __init__(self, records: Iterable[Record | BadRecord]) -> None:
+        self._changed = Condition()
+        self._batch: list[Record | BadRecord] = []
+        self._characters = 0
+        self._ended = False
+        self._error: Exception | None = None
+        Thread(target=self._read, args=[records], daemon=True).start()
+
+    def __iter__(self) -> Iterator[list[Record | BadRecord]]:
+        while batch := self._take():
+            yield batch
+        if self._error:
+            raise self._error
+
+    def _take(self) -> list[Record | BadRecord]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._batch or self._ended)
+            batch, self._batch, self._characters = self._batch, [], 0
+            self._changed.notify()
+        return batch
+
+    def _read(self, records: Iterable[Record | BadRecord]) -> None:
+        try:
+            for record in records:
+                self._add(record)
+        except Exception as error:  # raised in the consumer's thread, after the records before it
+            self._error = error
+        with self._changed:
+            self._ended = True
+            self._changed.notify()
+
+    def _add(self, record: Record | BadRecord) -> None:
+        with self._changed:
+            while len(self._batch) >= BATCH_RECORDS or self._characters >= BATCH_CHARACTERS:
+                self._changed.wait()
+            if isinstance(record, Record):
+                # Other columns are not needed, and may be far larger than the text.
+                record = Record(record.id, record.line, record.text, record.surface, {})
+                self._characters += len(record.text)
+            self._batch.append(record)
+            if len(self._batch) == 1:
+                self._changed.notify()
