@@ -50,6 +50,10 @@ class InContainer:
         )
         self._container = container.start().get_wrapped_container()
 
+    @property
+    def pid(self):
+        return self._container.attrs["State"]["Pid"] if self.alive() else None
+
     def alive(self):
         if self._container is None:
             return False

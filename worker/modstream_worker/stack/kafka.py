@@ -110,7 +110,8 @@ class Kafka(Service):
 
     def _program(self) -> tuple[Command, dict[str, str]]:
         jars = cached("kafka", [_POM], _fetch_jars)
-        return [_java(), *JAVA_OPTIONS, *_LOG_OPTIONS, "-cp", jars / "*"], {}
+        no_litter = ("-XX:-UsePerfData", f"-Djava.io.tmpdir={self.folder}")
+        return [_java(), *JAVA_OPTIONS, *_LOG_OPTIONS, *no_litter, "-cp", jars / "*"], {}
 
     def _arguments(self) -> Command:
         return ["kafka.Kafka", self._properties]
