@@ -85,10 +85,7 @@ def table_records(
         }
         shifted = len(cells) < named or (len(cells) > len(keys) and "".join(cells[named:]).strip())
         if even and shifted and not problem:
-            problem = (
-                f"has {len(cells)} fields, not {named}; "
-                "a text with a separator or a line break needs quotes"
-            )
+            problem = _wrong_width(line, cells, named)
         identifier = record_id(fields, position, options)
         if problem:
             yield BadRecord(identifier, line, problem)
@@ -97,6 +94,16 @@ def table_records(
             warned = True  # it may be a row of totals, or the wrong column
             logger.warning("line %d is the first record with a blank text", line)
         yield to_record(fields, text_column, identifier, line)
+
+
+def _wrong_width(line: int, cells: Sequence[str], width: int) -> str:
+    last_line = line + sum(cell.count("\n") for cell in cells)
+    cause = (
+        f"its quotes run on to line {last_line}"
+        if last_line > line
+        else "a text with a separator or a line break needs quotes"
+    )
+    return f"expected {width} fields, found {len(cells)}; {cause}"
 
 
 def _split(rows: Iterator[Row], options: FileOptions) -> tuple[Row | None, Iterator[Row]]:

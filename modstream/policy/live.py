@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Event, Thread
 
 from modstream.errors import ScorerUnavailableError
-from modstream.policy.loading import PolicyError, load_policy
+from modstream.policy.loading import load_policy
 from modstream.policy.policy import Policy
 from modstream.scoring import ModelInfo
 
@@ -48,7 +48,7 @@ class LivePolicy:
     def _reload(self) -> None:
         try:
             policy = self._load()
-        except PolicyError as error:
+        except Exception as error:  # nothing may end the watching
             self.error = str(error)
             logger.error("keeping the last good policy: %s", error)
             return
@@ -76,6 +76,6 @@ def _stamp(path: Path) -> Stamp:
     """Follows symbolic links, so a ConfigMap's swap shows as another inode."""
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_ino, status.st_size, status.st_ctime_ns

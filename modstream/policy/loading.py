@@ -117,7 +117,7 @@ class _Loader:
         try:
             content = self._read(self._path.parent / name)
             lines = [line.strip() for line in decode_all(content, encoding)]
-        except (OSError, InputError) as error:
+        except (OSError, ValueError, InputError) as error:
             raise self._error(key, f"{name}: {getattr(error, 'strerror', error)}") from None
         return [line for line in lines if line[:2] not in ("#", "# ") and line.translate(SYMBOLS)]
 

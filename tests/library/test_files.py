@@ -1,0 +1,195 @@
+import csv
+import gzip
+import io
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from openpyxl import Workbook
+
+from modstream.errors import InputError
+from modstream.files import BadRecord, FileOptions, read_records
+from modstream.files.text import MAX_LINE_CHARACTERS
+
+TEXTS = ["今天天氣很好，我們去公園走走", "這件衣服的質量太差了"]
+CLEAN = f"id,text,label\na,{TEXTS[0]},0\nb,{TEXTS[1]},1\n"
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def records(content, name="input.csv", **options):
+        path = folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_records(path, FileOptions(**options)))
+
+    return records
+
+
+def outcomes(records):
+    """A text for each good record, and a line number for each bad one."""
+    return [record.line if isinstance(record, BadRecord) else record.text for record in records]
+
+
+def workbook(**sheets):
+    book, saved = Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
+SAVED_FORMS = {
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "gbk", "big5")},
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "padded": CLEAN.replace(",", ", "),
+    "header case": CLEAN.replace("id,text,label", "ID , TEXT ,Label"),
+    "chinese header": CLEAN.replace("id,text", "編號,評論內容"),
+    "title": "Export, May\n\n" + CLEAN,
+    "title that is a column name": "Comments\n" + CLEAN,
+    "group row": "post,,\n" + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": "\n" + CLEAN.replace("\nb", "\n\n  \n,,\nb") + "\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "repeated header": CLEAN.replace("\nb", "\nid,text,label\nb"),
+    "xlsx": workbook(
+        notes=[["Exported in May"]],
+        data=[["Title"], [], ["id", "text", "label"], ["a", TEXTS[0], 0], [], ["b", TEXTS[1], 1.0]],
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(read, form):
+    records = [(r.id, r.text, r.get("LABEL")) for r in read(SAVED_FORMS[form])]
+    assert records == [("a", TEXTS[0], "0"), ("b", TEXTS[1], "1")]
+
+
+@pytest.mark.parametrize("name", ["TEXT", "comment_text", "review", "Utterance", "tweet", "内容"])
+def test_usual_names_for_the_text_column_are_known(read, name):
+    [record] = read(f",{name},Surface\n7,你好,nickname\n")
+    assert (record.id, record.text, record.surface) == (1, "你好", "nickname")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "expected"),
+    [
+        ('1,"open,0\n2,fine,0\n3,"two\nlines",1\n', "a.csv", [2, "fine", "two\nlines"]),
+        ('1,fine,0\n2,"cut off', "a.csv", ["fine", 3]),
+        ("1,no, quotes,0\n2,fine,0\n", "a.csv", [2, "fine"]),
+        ("1,broken\nline,0\n2,fine,0\n", "a.csv", [2, 3, "fine"]),
+        ('1\t"open\t0\n2\tfine\t0\n3\tshut"\t0\n', "a.tsv", ['"open', "fine", 'shut"']),
+        ('1\t"Hi" he said\t0\n2\t"two\nlines"\t0\n', "a.tsv", ['"Hi" he said', "two\nlines"]),
+    ],
+)
+def test_a_damaged_row_is_reported_and_swallows_no_other(read, content, name, expected):
+    header = "id,text,label\n" if name == "a.csv" else "id\ttext\tlabel\n"
+    assert outcomes(read(header + content, name)) == expected
+
+
+def test_one_column_keeps_its_commas(read):
+    content = '评论\n点赞，评论，转发\na, b\n"c, d"\n""\n'
+    assert outcomes(read(content)) == ["点赞，评论，转发", "a, b", "c, d", ""]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("a,b\n1,2\n", {}, "no text column among 'a', 'b'.*--text-column"),
+        ("id,kind,words\n1,comment,hi\n", {}, "no text column"),
+        ("content,comment\na,b\n", {}, "content or comment; choose"),
+        ("text,Text\na,b\n", {}, "rename one"),
+        (CLEAN, {"text_column": "body"}, "no column 'body'"),
+        (CLEAN, {"text_column": "9"}, "no column 9"),
+        (CLEAN, {"id_column": "key"}, "no column 'key'"),
+        (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
+        (CLEAN, {"encoding": "utf-16"}, "cannot be read as utf-16"),
+        ('[{"text": "a"}]', {"format": "jsonl"}, "one JSON document"),
+        (gzip.compress(b"text", mtime=0), {}, "compressed"),
+        (workbook(a=[["text"]])[:500], {}, "not a readable xlsx"),
+        (workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), {}, "--sheet: 'a', 'b'"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_for_sure_names_the_cause(read, content, options, message):
+    with pytest.raises(InputError, match=f"input.csv: .*{message}"):
+        read(content, **options)
+
+
+def test_options_settle_what_a_file_leaves_open(read):
+    [record] = read("key,content,comment\nk,a,b\n", text_column="Comment", id_column="key")
+    assert (record.id, record.text) == ("k", "b")
+    assert outcomes(read("0\tfirst\n1\tsecond\n", text_column="2")) == ["first", "second"]
+    assert outcomes(read("café\n".encode("cp1252"), "a.txt", encoding="cp1252")) == ["café"]
+    assert outcomes(read(workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), sheet="B")) == ["y"]
+
+
+def test_a_workbook_loses_no_text_that_looks_like_a_formula(read):
+    content = workbook(data=[["text"], ["ok"], ["=你好"], [666], ["#NAME?"], ["=a"]])
+    assert outcomes(read(content)) == ["ok", "=你好", "666", 5, "=a"]
+
+
+def test_every_line_of_a_text_file_is_a_record(read):
+    content = "点赞,评论,转发\n\n a\u2028b\x0c\0 \r\nlast"
+    assert outcomes(read(content, "a.txt")) == ["点赞,评论,转发", "", " a\u2028b\x0c\0 ", "last"]
+
+
+def test_a_damaged_or_endless_line_fails_alone(read):
+    content = f"{TEXTS[0]}\n".encode() + b"\xff\xfe\n" + b"x" * MAX_LINE_CHARACTERS * 2 + b"\nend"
+    assert outcomes(read(content, "a.txt")) == [TEXTS[0], 2, 3, "end"]
+
+
+def test_the_first_lines_tell_the_format_of_a_nameless_file(read):
+    assert outcomes(read(CLEAN, "piped")) == TEXTS
+    assert outcomes(read('{"text": "a"}\n', "piped")) == ["a"]
+    assert outcomes(read('{"text": "a"}\n', "piped", format="text")) == ['{"text": "a"}']
+
+
+def test_each_bad_json_line_keeps_its_place_and_id(read):
+    lines = ['{"Text": "a\\udc00"}', "{broken", "", '{"id": "x"}', '{"text": 5}', "[" * 9999, "7"]
+    records = read("\n".join([*lines, '{"id": 0, "text": "z", "TEXT": "decoy"}']), "a.jsonl")
+    assert outcomes(records) == ["a\udc00", 2, 4, 5, 6, 7, "z"]
+    assert [record.id for record in records] == [1, 2, "x", 4, 5, 6, 0]
+
+
+def test_json_paths_reach_nested_fields(read):
+    content = '{"data": {"body": "hi", "tags": ["a"]}, "meta": {"key": 9}}'
+    [record] = read(content, "a.jsonl", text_column="data.body", id_column="meta.key")
+    assert (record.id, record.text, record.get("data.tags")) == (9, "hi", ["a"])
+
+
+AWKWARD = st.text(st.sampled_from([*'",;\t|\n\r \\\0\u2028好😀a']) | st.characters(codec="utf-8"))
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(AWKWARD, min_size=1, max_size=5), st.sampled_from(",;\t|"))
+def test_whatever_the_standard_library_writes_is_read_back(read, texts, separator):
+    table = io.StringIO()
+    csv.writer(table, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
+    assert outcomes(read(table.getvalue(), encoding="utf-8")) == texts
+    lines = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+    assert outcomes(read(lines, "a.jsonl", encoding="utf-8")) == texts
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(st.text('"a, ', max_size=6), max_size=6))
+def test_no_line_of_a_badly_quoted_table_vanishes(read, cells):
+    rows = [f"<{number}>,{cell}" for number, cell in enumerate(cells)]
+    records = read("\n".join(["id,text", *rows]), encoding="utf-8")
+    covered = []
+    for record in records:
+        if isinstance(record, BadRecord):
+            run_on = re.search(r"run on to line (\d+)", record.error)
+            last = int(run_on[1]) if run_on else record.line
+        else:
+            last = record.line + record.text.count("\n")
+        covered += range(record.line, last + 1)
+    assert covered == list(range(2, len(rows) + 2))

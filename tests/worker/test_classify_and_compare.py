@@ -1,0 +1,121 @@
+import json
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from modstream.files import Record
+from modstream_worker.cli import main
+from modstream_worker.offline import read_ahead
+from tests.rig import MODSTREAM
+from tests.waiting import eventually
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments):
+        status = main(list(map(str, arguments)))
+        output, messages = capsys.readouterr()
+        return status, [json.loads(line) for line in output.splitlines()], messages
+
+    return command
+
+
+@pytest.fixture
+def write(tmp_path):
+    def file(name, content):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return tmp_path / name
+
+    return file
+
+
+def test_the_example_policy_does_what_its_comments_say(run):
+    arguments = EXAMPLES / "comments.txt", "--policy", EXAMPLES / "policy.toml", "--mask"
+    status, verdicts, _ = run("classify", *arguments)
+    assert status == 0
+    assert [verdict["id"] for verdict in verdicts] == list(range(1, 12))
+    masked = [verdict["masked"] for verdict in verdicts if verdict["hits"]]
+    assert masked == ["内部优惠券，***** 领取", "招兼职**，日结三百"]
+
+
+def test_bad_records_keep_their_place_and_set_the_exit_status(run, write):
+    lines = ['{"id": "a", "text": "好"}', "{", json.dumps({"text": "长" * 200_001}), '{"text": ""}']
+    status, results, messages = run("classify", write("in.jsonl", "\n".join(lines)))
+    assert status == 1
+    assert [result["id"] for result in results] == ["a", 2, 3, 4]
+    assert [set(result) == {"id", "error"} for result in results] == [False, True, True, False]
+    assert "text" not in results[0]
+    assert "2 of 4 records" in messages
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["classify", "absent.csv"], "absent.csv: No such file"),
+        (["classify", EXAMPLES / "comments.txt", "--policy", "absent.toml"], "absent.toml: No"),
+        (["compare", EXAMPLES / "comments.txt"], "--new-model"),
+        (["compare", "a.txt", "--new-policy", "a.toml", "--from", "1h"], "need --topic"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, arguments, cause):
+    status, results, messages = run(*arguments)
+    assert (status, results) == (2, [])
+    assert cause in messages
+    assert messages.count("\n") == 1
+
+
+def test_each_line_from_a_pipe_is_answered_before_the_next_is_sent():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*MODSTREAM, "classify", "--echo"], **pipes) as process:
+        os.set_blocking(process.stdout.fileno(), False)
+        for text in ("你好", "", "再见"):
+            process.stdin.write(f"{text}\n".encode())
+            assert json.loads(eventually(lambda: process.stdout.read(9999), 30))["text"] == text
+    assert process.returncode == 0
+
+
+def test_a_terminal_gets_a_table_in_which_escapes_are_text(write):
+    record = {"id": "\x1b[2J", "text": "[red]你好\x1b]0;title\x07\x9b\u202e\udc00\n!"}
+    screen, terminal = pty.openpty()
+    command = [*MODSTREAM, "classify", write("in.jsonl", json.dumps(record))]
+    subprocess.run(command, stdout=terminal, env=os.environ | {"TERM": "dumb"}, check=True)
+    header, row = os.read(screen, 9999).decode().splitlines()
+    os.close(screen)
+    os.close(terminal)
+    assert header.split() == ["id", "action", "score", "label", "text"]
+    assert row.startswith("␛[2J")
+    assert row.endswith("[red]你好␛]0;title␇���␊!")
+
+
+def test_reading_stays_one_batch_ahead(monkeypatch):
+    monkeypatch.setattr(read_ahead, "BATCH_CHARACTERS", 100)
+    read = []
+
+    def records():
+        for number in range(1_000):
+            read.append(number)
+            yield Record(number, number, "x" * 10, None, {})
+
+    taken = []
+    for batch in read_ahead.ReadAhead(records()):
+        taken += [record.id for record in batch]
+        assert len(read) <= len(taken) + 11
+    assert taken == list(range(1_000))
+
+
+def test_compare_shows_only_what_flips(run, write):
+    texts = write("in.csv", "id,text\na,一起爬山\nb,一起游泳\nc,一起跑步\n")
+    old = write("old.toml", 'review_at = inf\ndeny = ["爬山"]')
+    new = write("new.toml", 'review_at = inf\nreview = ["游泳"]')
+    status, flips, summary = run("compare", texts, "--policy", old, "--new-policy", new)
+    assert status == 0
+    assert [(f["id"], f["before"]["action"], f["after"]["action"]) for f in flips] == [
+        ("a", "block", "pass"),
+        ("b", "pass", "review"),
+    ]
+    assert "2 of 3 actions change" in summary

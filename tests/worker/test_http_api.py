@@ -1,0 +1,172 @@
+import asyncio
+import json
+import threading
+from contextlib import asynccontextmanager
+from functools import wraps
+from io import BytesIO
+
+import jsonschema
+import pytest
+from aiohttp.test_utils import TestClient, TestServer
+from openapi_spec_validator import validate
+
+from modstream import Moderator
+from modstream.errors import ScorerUnavailableError
+from modstream.policy import Policy
+from modstream.policy.thresholds import Thresholds
+from modstream.policy.words import WordList
+from modstream.scoring import MAX_TEXT_CHARACTERS
+from modstream_worker.http import batcher
+from modstream_worker.http.app import build_app
+from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_TEXTS
+from modstream_worker.http.server import required_key
+from modstream_worker.settings import BatchSettings, HttpSettings, SettingsError
+from tests.scorers import ScriptedScorer
+
+POLICY = Policy(surfaces={"nickname": Thresholds(block_at=0.6)}, lists=[WordList("deny", ["蠢货"])])
+
+
+def synchronously(test):
+    return wraps(test)(lambda **fixtures: asyncio.run(test(**fixtures)))
+
+
+class Service:
+    def __init__(self, scorer, client):
+        self.scorer, self.client = scorer, client
+
+    async def post(self, body, **options):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.last = response = await self.client.post("/v1/moderate", data=BytesIO(data), **options)
+        return response.status, await response.json()
+
+    async def while_the_model_is_busy(self, *bodies):
+        """Sends the bodies in order, and lets the model go on once all have arrived."""
+        release = threading.Event()
+        self.scorer.before_answer = lambda: release.wait(10)
+        requests = []
+        for body in bodies:
+            requests.append(asyncio.create_task(self.post(body)))
+            await asyncio.sleep(0.1)
+        release.set()
+        return await asyncio.gather(*requests)
+
+
+@asynccontextmanager
+async def service(api_key=None):
+    scorer = ScriptedScorer()
+    batches = batcher.Batcher(Moderator(scorer, POLICY), BatchSettings(in_flight=1))
+    async with TestClient(TestServer(build_app(batches, api_key))) as client:
+        yield Service(scorer, client)
+
+
+@synchronously
+async def test_one_text_gets_a_verdict_with_extras_only_on_request():
+    async with service() as http:
+        status, plain = await http.post({"text": "\udc00蠢 货"})
+        extras = {"id": 7, "mask": True, "explain": True, "echo": True}
+        _, full = await http.post({"text": "\udc00蠢 货", **extras})
+    assert (status, plain["action"]) == (200, "block")
+    assert plain["hits"] == [{"term": "蠢货", "start": 1, "end": 4}]
+    spans = [{"start": 0, "end": 4, "weight": 1.0}]
+    assert full == plain | {"id": 7, "masked": "\udc00***", "text": "\udc00蠢 货", "spans": spans}
+    assert plain.keys().isdisjoint(["id", "masked", "text", "spans"])
+
+
+@synchronously
+async def test_many_texts_fail_one_by_one_and_fit_the_openapi_document():
+    texts = ["0.7", {"id": "c", "text": "0.7", "surface": "comment"}, {"id": "x", "text": "nan"}]
+    async with service() as http:
+        status, answer = await http.post({"texts": texts, "surface": "nickname", "explain": True})
+        document = await (await http.client.get("/openapi.json")).json()
+        assert await http.post({"texts": []}) == (200, {"results": []})
+    assert status == 200
+    assert [result.get("action") for result in answer["results"]] == ["block", "review", None]
+    assert answer["results"][2] == {"id": "x", "error": "the model failed on this text"}
+    validate(document)
+    success = document["paths"]["/v1/moderate"]["post"]["responses"]["200"]
+    jsonschema.validate(answer, success["content"]["application/json"]["schema"] | document)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"{", 400, "not JSON"),
+        (b'{"text": "\xff"}', 400, "not UTF-8"),
+        (b"[" * 100_000, 400, "nested too deeply"),
+        ({}, 400, "either `text` or `texts`"),
+        ({"text": "a", "texts": ["b"]}, 400, "either `text` or `texts`"),
+        ({"text": 5}, 400, "$.text"),
+        ({"texts": ["a", None]}, 400, "$.texts[1]"),
+        ({"text": "nan"}, 422, "model failed"),
+        ({"text": "x" * (MAX_TEXT_CHARACTERS + 1)}, 413, "characters"),
+        ({"texts": ["x"] * (MAX_TEXTS + 1)}, 413, "texts"),
+        (b" " * (MAX_BODY_BYTES + 1), 413, "bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+@synchronously
+async def test_a_bad_request_names_its_cause(body, status, cause):
+    async with service() as http:
+        answered, answer = await http.post(body)
+    assert answered == status
+    assert cause in answer["error"]
+
+
+@synchronously
+async def test_waiting_requests_share_a_batch_and_get_their_own_answers():
+    bodies = {"text": "0.1"}, {"text": "0.2"}, {"texts": ["0.3", "0.4"]}, {"text": "0.5"}
+    async with service() as http:
+        answers = await http.while_the_model_is_busy(*bodies, {"text": "0.6", "explain": True})
+    assert http.scorer.calls == [["0.1"], ["0.2", "0.3", "0.4", "0.5"], ["0.6"]]
+    scores = [[each["score"] for each in body.get("results", [body])] for _, body in answers]
+    assert scores == [[0.1], [0.2], [0.3, 0.4], [0.5], [0.6]]
+
+
+@synchronously
+async def test_overload_gets_429_and_passes(monkeypatch):
+    monkeypatch.setattr(batcher, "MAX_WAITING_COST", 100)
+    async with service() as http:
+        answers = await http.while_the_model_is_busy(*({"text": c * 100} for c in "abc"))
+        assert [status for status, _ in answers] == [200, 200, 429]
+        assert (await http.post({"text": "d"}))[0] == 200
+
+
+@pytest.mark.parametrize(("error", "status"), [(ScorerUnavailableError, 503), (RuntimeError, 500)])
+@synchronously
+async def test_a_model_that_is_down_gives_an_error_and_no_verdict(error, status):
+    def fail():
+        raise error
+
+    async with service() as http:
+        http.scorer.before_answer = fail
+        answered, answer = await http.post({"text": "a"})
+        assert (answered, list(answer)) == (status, ["error"])
+        assert ("Retry-After" in http.last.headers) == (status == 503)
+        http.scorer.before_answer = lambda: None
+        assert (await http.post({"text": "a"}))[0] == 200
+
+
+@synchronously
+async def test_the_key_guards_moderation_but_not_the_probes():
+    async with service("right") as http:
+        statuses = [
+            (await http.post({"text": "a"}, headers={"Authorization": value}))[0]
+            for value in ("", "Bearer wrong", "Bearer 错", "right", "Bearer right")
+        ]
+        assert (await http.client.get("/healthz")).status == 200
+    assert statuses == [401, 401, 401, 401, 200]
+
+
+def test_only_loopback_goes_without_a_key(tmp_path):
+    for host in ("127.0.0.1", "::1", "localhost"):
+        assert required_key(HttpSettings(host=host)) is None
+    for host in ("0.0.0.0", "::", "", "moderation.example"):
+        with pytest.raises(SettingsError, match="needs MODSTREAM_HTTP__API_KEY"):
+            required_key(HttpSettings(host=host))
+    assert required_key(HttpSettings(host="0.0.0.0", allow_anonymous=True)) is None
+    key_file = tmp_path / "key"
+    key_file.write_text("secret\n")
+    assert required_key(HttpSettings(host="0.0.0.0", api_key_file=key_file)) == "secret"
+    key_file.write_text("\n")
+    with pytest.raises(SettingsError, match="blank"):
+        required_key(HttpSettings(api_key_file=key_file))
