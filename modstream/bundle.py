@@ -16,7 +16,7 @@ FORMAT = 1
 MANIFEST = "bundle.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
-CPU_GRAPH = "cpu.xml"
+CPU_GRAPH = "cpu.onnx"
 FULL_STAGE = "full"  # a two-stage bundle holds its full model, a bundle too, in this folder
 TRITON_MODEL = "modstream"
 

@@ -50,7 +50,7 @@ class Moderator:
         observer: Callable[[BatchReport], None] | None = None,
     ) -> None:
         if model is None or isinstance(model, str | PathLike):
-            from modstream.engine import Engine  # a client of Triton need not load OpenVINO
+            from modstream.engine import Engine  # a client of Triton need not load ONNX Runtime
 
             model = Engine(None if model is None else Path(model))
         if isinstance(policy, str | PathLike):

@@ -1,36 +1,65 @@
-"""The bundle's CPU graph on OpenVINO."""
+"""The bundle's CPU graph on ONNX Runtime: packed tokens, and one batch per core at a time."""
 
-import threading
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from modstream.bundle import CPU_GRAPH, Bundle
-from modstream.engines.runtime import openvino
+from modstream.engines.cores import usable_cores
+from modstream.engines.runtime import onnxruntime
+from modstream.errors import BundleError
 from modstream.scoring import Floats
 from modstream.sequences import Sequences
 
-TOKEN_BUDGET = 1024
+# Enough to keep the matrix products efficient, few enough to stay in a core's own cache.
+BATCH_TOKENS = 512
 
 
 class CpuRunner:
     def __init__(self, bundle: Bundle) -> None:
-        graph = openvino.Core().compile_model(bundle.folder / CPU_GRAPH, "CPU")
-        self._request = graph.create_infer_request()
-        self._labels = len(bundle.spec.labels)
-        self._lock = threading.Lock()
+        if not (bundle.folder / CPU_GRAPH).is_file():
+            raise BundleError(f"{bundle.folder} has no {CPU_GRAPH}: run `modstream-train export`")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # cores that share one batch wait for each other
+        options.enable_mem_pattern = False  # it would keep a plan for every shape it meets
+        self._session = onnxruntime.InferenceSession(
+            bundle.folder / CPU_GRAPH, options, ["CPUExecutionProvider"]
+        )
+        self._cores = usable_cores()
 
     def submit(self, windows: Sequences) -> Callable[[], Floats]:
-        logits = np.empty((len(windows), self._labels), np.float32)
-        with self._lock:
-            for rows in windows.similar_lengths(TOKEN_BUDGET):
-                logits[rows] = self._request.infer(windows.take(rows).padded())[0]
-        return lambda: logits
+        threads = _threads(self._cores, os.getpid())
+        jobs = [threads.submit(self._run, "logits", b) for b in _batches(windows, self._cores)]
+        return lambda: np.concatenate([job.result() for job in jobs])
 
     def activations(self, windows: Sequences) -> Floats:
-        ids, mask = windows.padded()
-        with self._lock:
-            return self._request.infer((ids, mask))[1][mask]
+        return self._run("activations", windows)
 
     def warm_up(self) -> None:
-        self.submit(Sequences(np.zeros(8, np.int32), np.array([8])))()
+        lengths = np.full(self._cores, 8)
+        self.submit(Sequences(np.zeros(lengths.sum(), np.int32), lengths))()
+
+    def _run(self, output: str, windows: Sequences) -> Floats:
+        return self._session.run([output], {"ids": windows.ids, "lengths": windows.lengths})[0]
+
+
+@cache
+def _threads(cores: int, process_id: int) -> ThreadPoolExecutor:
+    """One pool for all models. A forked child has none of its parent's threads, so gets its own."""
+    return ThreadPoolExecutor(cores, "modstream-cpu")
+
+
+def _batches(windows: Sequences, cores: int) -> Iterator[Sequences]:
+    """Runs of whole windows, of about equal size, and as many for each core."""
+    tokens = len(windows.ids)
+    count = -(-tokens // (BATCH_TOKENS * cores)) * cores
+    middles = windows.starts + windows.lengths // 2
+    cuts = np.searchsorted(middles, np.arange(count + 1) * tokens // count).tolist()
+    bounds = [*windows.starts.tolist(), tokens]
+    for first, end in pairwise(cuts):
+        if first < end:
+            yield Sequences(windows.ids[bounds[first] : bounds[end]], windows.lengths[first:end])

@@ -1,10 +1,9 @@
-"""OpenVINO, imported so that it never reports usage to its maker."""
+"""ONNX Runtime, imported so that it never reports usage to its maker."""
 
-import sys
+import os
 
-# OpenVINO and NNCF fall back to a silent stub when this module cannot be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when the library loads
 
-import openvino
+import onnxruntime
 
-__all__ = ["openvino"]
+__all__ = ["onnxruntime"]

@@ -1,41 +1,70 @@
-"""The OpenVINO graph that a bundle runs on a CPU."""
+"""The graph that a bundle runs on a CPU: in 8-bit integers where that keeps its scores."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
 from modstream.bundle import CPU_GRAPH, Bundle
-from modstream.engines.runtime import openvino
-from modstream.layouts import Padded
-from modstream.network import CnnHead, Network
-from modstream_trainer.model import Model, tensors
+from modstream.engines.cpu import CpuRunner
+from modstream.scoring import Floats
+from modstream.sequences import Sequences
+from modstream_trainer.model import Model
+from modstream_trainer.onnx_network import to_onnx
+from modstream_trainer.quantizing import quantize
+
+FEWEST_WINDOWS = 100  # fewer can neither set the integers' ranges nor vouch for them
+MOST_WINDOWS = 400
+RANDOM_WINDOWS = 8
 
 
-class _Traced(nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
+class Drift(NamedTuple):
+    """How far served probabilities lie from the trained model's, in each text's worst label."""
 
-    def forward(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
-        layout, head = Padded(mask), self.network.head
-        x = self.network.encode(ids, layout)
-        if not isinstance(head, CnnHead):
-            return (self.network.classify(x, layout),)
-        activations = head.activations(x, layout)
-        return self.network.classifier(layout.pool(activations)), activations
+    mean: float
+    worst: float
+
+    @classmethod
+    def between(cls, trained: Floats, served: Floats) -> Self:
+        gaps = np.abs(trained - served).max(axis=1)
+        return cls(float(gaps.mean()), float(gaps.max()))
+
+    @property
+    def acceptable(self) -> bool:
+        """Within what rounding to 8 bits explains. NaN never is."""
+        return self.mean <= 0.015 and self.worst <= 0.1
 
 
-def add_cpu_graph(folder: Path, texts: Sequence[str]) -> Bundle:
-    """Derive the CPU graph from the weights in `folder`. `texts` are like those it will score."""
+def add_cpu_graph(folder: Path, texts: Sequence[str] = ()) -> Bundle:
+    """Derive the CPU graph from the weights in `folder`.
+
+    Given enough `texts` like those it will score, it tries int8: fitted on half of them, and kept
+    if it stays true on the rest. Otherwise the graph is single precision: exact, and slower.
+    """
     model = Model.load(folder)
-    free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
-    program = torch.export.export(
-        _Traced(model.network.cpu()).eval(),
-        tensors(model.windows(texts[:2]).tokens),
-        dynamic_shapes=(free, free),
-    )
-    graph = openvino.convert_model(program)
-    openvino.save_model(graph, folder / CPU_GRAPH)
-    return Bundle.seal(folder, model.spec)
+
+    def write(graph: bytes) -> Bundle:
+        (folder / CPU_GRAPH).write_bytes(graph)
+        return Bundle.seal(folder, model.spec)
+
+    chance = np.random.default_rng(0)
+    distinct = list(dict.fromkeys(texts))
+    sample = [distinct[row] for row in chance.permutation(len(distinct))[:MOST_WINDOWS]]
+    if len(sample) >= FEWEST_WINDOWS:
+        windows = model.windows(sample)
+        fitting, checking = (windows.tokens.take(windows.firsts[half::2]) for half in (0, 1))
+        bundle = write(to_onnx(model, quantize(model, _with_oddities(model, fitting, chance))))
+        trained, served = model.window_logits(checking), CpuRunner(bundle).submit(checking)()
+        if Drift.between(*map(model.spec.probabilities, (trained, served))).acceptable:
+            return bundle
+    return write(to_onnx(model, {}))
+
+
+def _with_oddities(model: Model, windows: Sequences, chance: np.random.Generator) -> Sequences:
+    """Adds random tokens, so that the ranges also hold rare characters and every position."""
+    room = model.spec.windowing.size - 2
+    lengths = np.geomspace(1, room, RANDOM_WINDOWS).round().astype(np.int64)
+    ids = chance.integers(model.spec.architecture.vocabulary, size=lengths.sum(), dtype=np.int32)
+    odd = model.spec.windowing(Sequences(ids, lengths)).tokens
+    return Sequences(np.append(windows.ids, odd.ids), np.append(windows.lengths, odd.lengths))
