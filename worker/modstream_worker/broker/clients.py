@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kafka import KafkaConsumer, errors
-from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from modstream.errors import ModstreamError
-from modstream_worker.broker.header_names import tolerate_invalid_header_names
+from modstream_worker.broker.fixes import NetworkClient, tolerate_invalid_header_names
 from modstream_worker.settings import KafkaSettings, SettingsError
 
 Client = TypeVar("Client")
@@ -52,7 +51,7 @@ def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any
             request_timeout_ms=REQUEST_SECONDS * 1000,
             reconnect_backoff_max_ms=1000,
             kafka_client=lambda **config: on_failure.enter_context(
-                closing(KafkaNetClient(**config))
+                closing(NetworkClient(**config))
             ),
             **options,
         )
