@@ -1,0 +1,73 @@
+"""The ways people respell a text to slip it past a filter."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from random import Random
+
+import opencc
+from lexicon import ABUSE, CHARACTER_DISGUISES, IDENTITIES, TERM_DISGUISES, any_of
+
+from modstream.normalize import HAN, fold
+from modstream_trainer.vocabulary import sound
+
+KINDS = ("homophones", "pinyin", "initials", "split", "emoji", "symbols", "slang", "traditional")
+_INSERTIONS = [*"*. _-~/|#@+·、，。！？", "\u200b", *"😀😂🤣😅🙂🌸🔥✨⭐❤", *"01x"]
+_SLANG = any_of(TERM_DISGUISES)
+_KEYWORDS = any_of([*ABUSE.kind_of, *IDENTITIES.kind_of])
+_TO_TRADITIONAL = opencc.OpenCC("s2tw")
+
+_sound = cache(sound)
+
+
+def _blurred(character: str) -> str:
+    """Its sound, without the distinctions that many accents and keyboards lose."""
+    return re.sub(r"(?<=[zcs])h|(?<=[ei]n)g", "", _sound(character))
+
+
+class Disguises:
+    def __init__(self, texts: Iterable[str]) -> None:
+        """Homophones are drawn from the characters of `texts`, the common ones more often."""
+        self._homophones: dict[str, list[str]] = defaultdict(list)
+        for character, count in sorted(Counter(fold("".join(texts))).items()):
+            if HAN.match(character):
+                self._homophones[_blurred(character)] += [character] * round(count**0.25)
+        self._respell: dict[str, Callable[[str, Random], str]] = {
+            "homophones": lambda c, chance: chance.choice(self._homophones.get(_blurred(c), c)),
+            "pinyin": lambda c, chance: _sound(c) + chance.choice(["", "", " "]),
+            "initials": lambda c, _: _sound(c)[0],
+            "split": lambda c, chance: _stand_in(c, chance, han=True),
+            "emoji": lambda c, chance: _stand_in(c, chance, han=False),
+            "symbols": lambda c, chance: c + chance.choice(_INSERTIONS),
+        }
+
+    def apply(self, kind: str, text: str, chance: Random, keywords: float, others: float) -> str:
+        """Respell this share of the characters in abusive and identity terms, and of the rest."""
+        if kind == "traditional":
+            return _TO_TRADITIONAL.convert(text)
+        if kind == "slang":
+            return _SLANG.sub(lambda term: chance.choice(TERM_DISGUISES[term[0]]), text)
+        shares = [others] * len(text)
+        for term in _KEYWORDS.finditer(text):
+            shares[term.start() : term.end()] = [keywords] * len(term[0])
+        respell = self._respell[kind]
+        return "".join(
+            respell(character, chance)
+            if chance.random() < share and HAN.match(character)
+            else character
+            for character, share in zip(text, shares, strict=True)
+        )
+
+    def any(self, text: str, chance: Random) -> str:
+        """For training. Harmless texts get it too, or odd spelling alone would look abusive."""
+        [kind] = chance.choices(KINDS, weights=(8, 4, 2, 2, 2, 2, 2, 1))
+        most = {"initials": 0.1, "split": 0.8, "emoji": 0.8, "symbols": 1.0}.get(kind, 0.5)
+        return self.apply(kind, text, chance, chance.choice((0.5, 1)), most * chance.random() ** 2)
+
+
+def _stand_in(character: str, chance: Random, han: bool) -> str:
+    forms = [
+        form for form in CHARACTER_DISGUISES.get(character, ()) if bool(HAN.match(form)) == han
+    ]
+    return chance.choice(forms or [character])
