@@ -5,7 +5,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import islice, tee
+from itertools import chain, islice, tee
 from pathlib import Path
 
 from modstream.errors import InputError
@@ -47,7 +47,7 @@ def read_records(
     name = file or "standard input"
     try:
         with io.FileIO(file or sys.stdin.fileno(), closefd=bool(file)) as raw:
-            stream = io.BufferedReader(raw, SAMPLE_BYTES)
+            stream: io.BufferedReader = io.BufferedReader(raw, SAMPLE_BYTES)
             yield from _records(stream, file.suffix if file else "", options or FileOptions())
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
@@ -67,7 +67,8 @@ def _records(
 
         return table_records(workbook_rows(stream.read(), options), options, even=False)
     lines, ahead = tee(decode_lines(stream, options.encoding))
-    match options.format or _SUFFIXES.get(suffix.lower()) or _format_of(ahead, options):
+    named = options.format or _SUFFIXES.get(suffix.lower())
+    match named or _format_of(ahead, start.count(b"\n"), options):
         case "jsonl":
             return json_records(lines, options)
         case "csv" | "tsv":
@@ -76,15 +77,19 @@ def _records(
             return _text_records(lines)
 
 
-def _format_of(lines: Iterator[str], options: FileOptions) -> Format:
+def _format_of(lines: Iterator[str], arrived: int, options: FileOptions) -> Format:
+    """Looks only at the lines that have `arrived`, since a pipe's writer may await an answer."""
     first = next(lines, "")
-    if _JSON_START.match(first):
+    rest = list(islice(lines, max(arrived - 1, 0)))
+    are_json = [bool(_JSON_START.match(line)) for line in rest if line.strip()]
+    if _JSON_START.match(first) or 2 * sum(are_json) > len(are_json):
         return "jsonl"
     if options.text_column:
         return "csv"
     # The second line tells a header from a comment such as "点赞,评论,转发".
     dialect = header_dialect(first, options)
-    if dialect and any(dialect.separator in line or '"' in line for line in islice(lines, 1)):
+    second = islice(filter(str.strip, chain(rest, lines)), 1)
+    if dialect and any(dialect.separator in line or '"' in line for line in second):
         logger.warning("taking line 1 as a table's header; use --format text if it is a text")
         return "csv"
     return "text"

@@ -12,7 +12,7 @@ SAMPLE_BYTES = 65_536
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5hkscs")
 _UNDECODABLE = "\udfff"  # no decoder gives a lone surrogate
-codecs.register_error("modstream.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("modstream.mark", lambda error: (_UNDECODABLE, error.end))
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,8 @@
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from functools import reduce
+from contextlib import suppress
 from math import inf
-from operator import getitem
 from pathlib import Path
 from typing import Any, Literal
 
@@ -142,9 +141,10 @@ def _line_of(source: str, key: Key) -> int | None:
     *parents, name = key
     for found in re.finditer(re.escape(str(name)) + r"""(?=["']?\s*[=.\]])""", source):
         renamed = f"{source[: found.end()]}_renamed{source[found.end() :]}"
-        try:
-            reduce(getitem, [*parents, f"{name}_renamed"], tomllib.loads(renamed))
-        except (LookupError, tomllib.TOMLDecodeError):
-            continue
-        return source.count("\n", 0, found.start()) + 1
+        with suppress(LookupError, tomllib.TOMLDecodeError):
+            table: Any = tomllib.loads(renamed)
+            for parent in parents:
+                table = table[parent]
+            if f"{name}_renamed" in table:
+                return source.count("\n", 0, found.start()) + 1
     return None

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable
+from itertools import accumulate
 
 from modstream.normalize import HAN, fold
 
@@ -12,13 +13,17 @@ class Spelling(dict[int, str]):
     """A `str.translate` table that folds a character and then respells it."""
 
     def __init__(self, respell: Callable[[str], str]) -> None:
-        self.respell = respell  # takes one folded character
+        self._respell = respell  # takes one folded character
 
     def __missing__(self, code: int) -> str:
-        spelled = "".join(map(self.respell, fold(chr(code))))
+        spelled = "".join(map(self._respell, fold(chr(code))))
         if len(self) < _REMEMBERED_CHARACTERS:
             self[code] = spelled
         return spelled
+
+    def ends(self, text: str) -> list[int]:
+        """Where each character's spelling ends in `text.translate(self)`."""
+        return list(accumulate(map(len, map(self.__getitem__, map(ord, text)))))
 
 
 def _letter(character: str) -> str:
@@ -33,6 +38,7 @@ def _sound(character: str) -> str:
     return lazy_pinyin(character)[0]
 
 
+FOLDED = Spelling(str)
 LETTERS = Spelling(_letter)  # without spaces and symbols
 SYMBOLS = Spelling(str.strip)  # without spaces, for terms that have symbols of their own
 SOUNDS = Spelling(_sound)  # as LETTERS, with Chinese characters in toneless pinyin

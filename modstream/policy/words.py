@@ -1,15 +1,16 @@
 """Deny, review and allow terms, found through disguises by Aho-Corasick."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
 from ahocorasick_rs import AhoCorasick
 
-from modstream.normalize import HAN, fold, fold_with_origins
+from modstream.normalize import HAN, fold
 from modstream.policy.accidents import is_accident
-from modstream.policy.spellings import LETTERS, SOUNDS, SYMBOLS, Spelling
+from modstream.policy.spellings import FOLDED, LETTERS, SOUNDS, SYMBOLS, Spelling
 from modstream.verdict import Action, Hit
 
 Kind = Literal["allow", "deny", "review"]  # in order of precedence
@@ -50,35 +51,30 @@ class _Matcher:
     def _confirmed(
         self, text: str, surface: str | None, candidates: Iterable[tuple[int, int, int]]
     ) -> Iterator[_Match]:
-        folded, origins = fold_with_origins(text)
-        spelling = self._spelling
-        places = [at for at, character in enumerate(folded) for _ in spelling[ord(character)]]
+        folded = text.translate(FOLDED)
+        folded_ends, spelled_ends = FOLDED.ends(text), self._spelling.ends(folded)
         for pattern, start, end in candidates:
             term, words = self._terms[pattern], self._lists[pattern]
             if words.surfaces and surface not in words.surfaces:
                 continue
-            matched = list(dict.fromkeys(places[start:end]))
-            if spelling is SOUNDS and not _same_syllables(folded, matched, term):
+            matched = sorted({bisect(spelled_ends, at) for at in range(start, end)})
+            if self._spelling is SOUNDS and not _same_syllables(folded, matched, term):
                 continue
             if not is_accident(folded, matched, term):
-                yield _Match(origins[matched[0]], origins[matched[-1]] + 1, term, words.kind)
+                first, last = bisect(folded_ends, matched[0]), bisect(folded_ends, matched[-1])
+                yield _Match(first, last + 1, term, words.kind)
 
 
 def _same_syllables(folded: str, matched: Sequence[int], term: str) -> bool:
     """`xian` is 先 or 西安, but 先 is not 西安, and neither is part of 想."""
-    characters = [folded[at] for at in matched]
-    found = _syllables(characters)
-    wanted = _syllables(fold(term))
+    characters = "".join(folded[at] for at in matched)
+    found = list(pairwise([0, *SOUNDS.ends(characters)]))
+    wanted = list(pairwise([0, *SOUNDS.ends(fold(term))]))
     return found[-1][1] == wanted[-1][1] and all(
         syllable in wanted
         for syllable, character in zip(found, characters, strict=True)
         if HAN.match(character)
     )
-
-
-def _syllables(folded: Iterable[str]) -> list[tuple[int, int]]:
-    lengths = [len(SOUNDS[ord(character)]) for character in folded]
-    return [(end - length, end) for end, length in zip(accumulate(lengths), lengths, strict=True)]
 
 
 class WordLists:

@@ -150,6 +150,7 @@ def test_a_damaged_or_endless_line_fails_alone(read):
 def test_the_first_lines_tell_the_format_of_a_nameless_file(read):
     assert outcomes(read(CLEAN, "piped")) == TEXTS
     assert outcomes(read('{"text": "a"}\n', "piped")) == ["a"]
+    assert outcomes(read('cut off"}\n{"text": "a"}\n', "piped")) == [1, "a"]
     assert outcomes(read('{"text": "a"}\n', "piped", format="text")) == ['{"text": "a"}']
 
 

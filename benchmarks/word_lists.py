@@ -1,0 +1,73 @@
+"""What a 100,000-term list costs: `python -m benchmarks.word_lists FILE`."""
+
+import argparse
+import random
+import tempfile
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from modstream import Moderator, Verdict
+from modstream.cache import MemoryCache
+from modstream.engine import Engine
+from modstream.files import Record, read_records
+from modstream.policy import load_policy
+
+TERMS = 100_000
+TEXTS = 2_000
+ROUNDS = 5
+
+
+def made_up_terms(texts: list[str]) -> list[str]:
+    """Three to six characters each, as frequent as in the texts, so that many texts have a hit."""
+    characters = [character for text in texts for character in text if character.isalpha()]
+    chance = random.Random(0)
+    terms: dict[str, None] = {}
+    while len(terms) < TERMS:
+        terms["".join(chance.choices(characters, k=chance.randint(3, 6)))] = None
+    return list(terms)
+
+
+def seconds_for(moderator: Moderator, texts: list[str]) -> float:
+    started = perf_counter()
+    moderator.moderate_many(texts)
+    return perf_counter() - started
+
+
+def measure(path: Path, engine: Engine, texts: list[str]) -> str:
+    started = perf_counter()
+    policy = load_policy(path)
+    loading = perf_counter() - started
+
+    pair = [Moderator(engine, each, cache=MemoryCache(0)) for each in (None, policy)]
+    rounds = [[seconds_for(moderator, texts) for moderator in pair] for _ in range(ROUNDS)]
+    plain, listed = (len(texts) / median(column) for column in zip(*rounds, strict=True))
+
+    cached = Moderator(engine, policy)
+    hit = sum(isinstance(v, Verdict) and bool(v.hits) for v in cached.moderate_many(texts))
+    each_cached = median(seconds_for(cached, texts) for _ in range(ROUNDS)) / len(texts)
+    return (
+        f"{loading:.2f} s | {hit / len(texts):.0%} | {plain:,.0f} | {listed:,.0f} "
+        f"| {1 - listed / plain:.1%} | {each_cached * 1e6:.0f} µs"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="real comments, in any format that classify reads")
+    records = read_records(parser.parse_args().file)
+    texts = list(dict.fromkeys(record.text for record in records if isinstance(record, Record)))
+    engine = Engine()
+    engine.warm_up()
+    print("| Matching | Load | Texts hit | Texts/s without | With | Cost | A cached text |")
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "terms.txt").write_text("\n".join(made_up_terms(texts)), encoding="utf-8")
+        policy = Path(folder, "policy.toml")
+        for name, sound in (("By spelling", "false"), ("By sound", "true")):
+            policy.write_text(f'[[lists]]\nkind = "deny"\nfile = "terms.txt"\nsound = {sound}')
+            print(f"| {name} | {measure(policy, engine, texts[:TEXTS])} |")
+
+
+if __name__ == "__main__":
+    main()
