@@ -38,7 +38,7 @@ def engine():
 
 @pytest.fixture
 def repository(tmp_path):
-    return shutil.copytree(model_repository(), tmp_path / "repository")
+    return shutil.copytree(model_repository(), tmp_path / "我的 model's (new)")
 
 
 def infer(server, texts, *outputs, explain=False):

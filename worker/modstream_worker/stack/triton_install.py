@@ -27,7 +27,8 @@ _START_UP = (
 )
 
 
-def triton_program() -> tuple[Command, dict[str, str]]:
+def install_triton() -> tuple[Path, dict[str, str]]:
+    """The folder with Triton's `bin` and `backends`, and the variables that it needs."""
     _check_machine()
     use_gpu = bool(shutil.which("nvidia-smi") and util.find_spec("torch"))
     python = "{}.{}".format(*min(sys.version_info[:2], NEWEST_PYTHON))
@@ -49,7 +50,7 @@ def triton_program() -> tuple[Command, dict[str, str]]:
     }
     if not use_gpu:
         environment["CUDA_VISIBLE_DEVICES"] = ""
-    return [server / "bin/tritonserver", f"--backend-directory={server / 'backends'}"], environment
+    return server, environment
 
 
 def _check_machine() -> None:
@@ -72,12 +73,16 @@ def _site_packages(prefix: Path, python: str) -> Path:
 
 def _install(prefix: Path, python: str, dependencies: list[str]) -> None:
     conda_install([f"python {python}.*", "pip"], prefix)
-    pip: Command = [prefix / "bin/python", "-I", "-m", "pip", "install", "--only-binary=:all:"]
-    run_installer("pip", [*pip, "--no-deps", *PACKAGES], {})
+    _pip_install(prefix, "--no-deps", *PACKAGES)
     if dependencies:
-        run_installer("pip", [*pip, "numpy<2", *dependencies], {})
+        _pip_install(prefix, "numpy<2", *dependencies)
     packages = _site_packages(prefix, python)
     (packages / "modstream.pth").write_text(_START_UP)
     server = packages / "pytriton/tritonserver"
     stub = server / "python_backend_stubs" / python / "triton_python_backend_stub"
     shutil.copy(stub, server / "backends/python")
+
+
+def _pip_install(prefix: Path, *arguments: str) -> None:
+    pip: Command = [prefix / "bin/python", "-I", "-m", "pip", "install", "--only-binary=:all:"]
+    run_installer("pip", [*pip, *arguments], {"PIP_REQUIRE_VIRTUALENV": "false"})
