@@ -17,6 +17,8 @@ from modstream_trainer.training import Schedule, train
 
 # Bounds a batch's memory: a longer text is represented by this many evenly spaced windows.
 MOST_WINDOWS = 8
+# Calibration will rescale the logits, so an epoch is judged at whichever scale suits it.
+_SCALES = (0.3, 0.4, 0.5, 0.65, 0.8, 1.0)
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,10 @@ def fit(model: Model, examples: Examples, validation: Examples | None, schedule:
 
     def validate() -> float:
         assert validation
-        logits, targets = model.logits(validation.texts), validation.targets
-        loss = losses(model.spec.task, torch.from_numpy(logits), torch.from_numpy(targets).float())
-        return -float(np.average(loss.numpy(), weights=validation.weights))
+        logits = torch.from_numpy(model.logits(validation.texts))
+        targets = torch.from_numpy(validation.targets).float()
+        scaled = (losses(model.spec.task, logits * scale, targets).numpy() for scale in _SCALES)
+        return -float(min(np.average(loss, weights=validation.weights) for loss in scaled))
 
     train(
         _Objective(model),

@@ -47,13 +47,13 @@ _PROBE = "今天天气不错, how are you?"
 
 def load_encoder(name: str, outputs: int = 1, **head: Any) -> Model:
     """The encoder `name` (hub name or folder) under a new head, set by `Architecture` fields."""
-    source, tokenizer = _download(transformers.AutoModel, name)
+    source, tokenizer = download(transformers.AutoModel, name)
     return _convert(source, tokenizer, name, outputs, head)
 
 
 def load_classifier(name: str) -> Model:
     """A sequence classifier that scores as it does in transformers. No label is yet sensitive."""
-    source, tokenizer = _download(transformers.AutoModelForSequenceClassification, name)
+    source, tokenizer = download(transformers.AutoModelForSequenceClassification, name)
     config = source.config
     if not any("SequenceClassification" in kind for kind in config.architectures or ()):
         raise InputError(f"{name} is not a sequence classifier; train one from it with `fit`")
@@ -74,7 +74,7 @@ def load_classifier(name: str) -> Model:
     return model
 
 
-def _download(loader: Any, name: str) -> tuple[Any, Any]:
+def download(loader: Any, name: str) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()  # unused pre-training heads are expected
     transformers.logging.disable_progress_bar()
     try:

@@ -1,6 +1,8 @@
 """The one training loop, behind `fit`, `distill` and `adapt`."""
 
+import logging
 import math
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +18,8 @@ from modstream.errors import InputError
 
 WARM_UP_SHARE = 0.06
 CHECKPOINT_STEPS = 500
+
+logger = logging.getLogger(__name__)
 
 
 class Batches(Protocol):
@@ -38,10 +42,12 @@ class Schedule:
     seed: int = 0
     workers: int = 0  # processes that prepare batches
     checkpoint: Path | None = None  # written as training goes; resumed from when it exists
+    identity: str = ""  # stands for the data and settings; a checkpoint of another is refused
 
 
 @dataclass
 class _Progress:
+    identity: str
     step: int = 0
     best_score: float = -math.inf
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -65,7 +71,8 @@ def train(
     optimizer = _optimizer(objective, untrained, schedule)
     per_epoch = max(1, batches.per_epoch // (schedule.accumulate * accelerator.num_processes))
     steps = per_epoch * schedule.epochs
-    progress = _resume(schedule.checkpoint, objective, optimizer)
+    identity = f"{schedule.identity} {steps} {accelerator.num_processes}"
+    progress = _resume(schedule.checkpoint, identity, objective, optimizer)
     parallel, optimizer = accelerator.prepare(objective, optimizer)
     stream = _stream(batches, schedule, accelerator, range(progress.step, steps))
 
@@ -92,7 +99,10 @@ def train(
                 raise InputError("the loss is no longer a number: lower the learning rate")
             bar.set_postfix(loss=f"{loss.item():.4f}", refresh=False)
         if epoch_ended and validate:
-            _record(progress, validate(), objective)
+            # Processes must agree on when to stop, though their arithmetic may differ.
+            score = accelerator.reduce(torch.tensor(validate(), device=accelerator.device), "mean")
+            bar.clear()
+            _record(progress, score.item(), objective)
         due = epoch_ended or progress.step % CHECKPOINT_STEPS == 0
         if due and schedule.checkpoint and accelerator.is_main_process:
             _save(schedule.checkpoint, objective, optimizer, progress)
@@ -136,7 +146,7 @@ def _learning(objective: nn.Module) -> dict[str, nn.Parameter]:
 
 
 def _record(progress: _Progress, score: float, objective: nn.Module) -> None:
-    tqdm.write(f"validation score after step {progress.step}: {score:.4f}")
+    logger.info("Validation score after step %d: %.4f", progress.step, score)
     if score > progress.best_score:
         weights = {name: p.detach().cpu().clone() for name, p in _learning(objective).items()}
         progress.best_score, progress.best_weights, progress.stale_epochs = score, weights, 0
@@ -149,14 +159,26 @@ def _save(
 ) -> None:
     state = {"weights": _learning(objective), "optimizer": optimizer.state_dict()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    torch.save(state | {"progress": vars(progress)}, partial := path.with_suffix(".partial"))
+    torch.save(state | {"progress": vars(progress)}, partial := Path(f"{path}.partial"))
     partial.replace(path)
 
 
-def _resume(path: Path | None, objective: nn.Module, optimizer: torch.optim.Optimizer) -> _Progress:
+def _resume(
+    path: Path | None, identity: str, objective: nn.Module, optimizer: torch.optim.Optimizer
+) -> _Progress:
     if not path or not path.exists():
-        return _Progress()
-    state = torch.load(path, map_location="cpu", weights_only=True)
+        return _Progress(identity)
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        progress = _Progress(**state["progress"])
+    except (pickle.UnpicklingError, EOFError, LookupError, RuntimeError, TypeError):
+        raise InputError(f"{path} is not a checkpoint, or is damaged: remove it") from None
+    if progress.identity != identity:
+        raise InputError(
+            f"{path} is from a run with other data or settings: "
+            "repeat that run to resume it, or remove the file to start again"
+        )
+    logger.info("Resuming after step %d", progress.step)
     objective.load_state_dict(state["weights"], strict=False)
     optimizer.load_state_dict(state["optimizer"])
-    return _Progress(**state["progress"])
+    return progress

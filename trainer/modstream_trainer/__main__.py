@@ -1,0 +1,5 @@
+"""For launchers, such as `accelerate launch -m modstream_trainer`."""
+
+from modstream_trainer.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,47 @@
+"""`modstream-train adapt`."""
+
+from argparse import ArgumentParser, Namespace
+
+import torch
+import transformers
+
+from modstream.files import FileOptions
+from modstream_trainer.adapting import DEFAULT_SCHEDULE, Masking, adapt
+from modstream_trainer.commands import is_main_process, options, runs
+from modstream_trainer.pretrained import download
+from modstream_trainer.reading import read_texts
+from modstream_trainer.saving import claim, staged
+from modstream_trainer.starting import DEFAULT_ENCODER
+
+_MOST_HELD_OUT = 250
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_files(parser, "unlabelled texts from your community")
+    add = parser.add_argument
+    add("--encoder", default=DEFAULT_ENCODER, metavar="NAME", help=f"default: {DEFAULT_ENCODER}")
+    add("--masking", choices=["whole-word", "n-gram"], default=Masking.unit)
+    add("--mask-share", type=options.minority, default=Masking.share, metavar="SHARE")
+    add("--next-sentence", action="store_true", help="also learn which halves belong together")
+    runs.add_arguments(parser)
+
+
+def run(arguments: Namespace) -> int:
+    claim(arguments.out)
+    texts = read_texts(arguments.files, FileOptions.from_arguments(arguments))
+    texts, held_out = runs.hold_out(texts, _MOST_HELD_OUT, arguments.seed)
+    torch.manual_seed(arguments.seed)
+    network, tokenizer = download(transformers.AutoModelForMaskedLM, arguments.encoder)
+    masking = Masking(arguments.masking, arguments.mask_share, arguments.next_sentence)
+    schedule = runs.schedule(arguments, DEFAULT_SCHEDULE, network, [texts, held_out])
+    before, after = adapt(network, tokenizer, texts, held_out, masking, schedule)
+    if is_main_process():
+        with staged(arguments.out) as folder:
+            network.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)
+        runs.drop_checkpoint(arguments)
+        print(
+            f"Saved {arguments.out}, for `fit --encoder`. "
+            f"The loss on {len(held_out):,} held-out texts went from {before:.3f} to {after:.3f}."
+        )
+    return 0

@@ -1,0 +1,56 @@
+"""Showing measurements: a table or JSON, and the HTML report."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from modstream.errors import InputError
+from modstream_trainer.datasets import Dataset
+from modstream_trainer.evaluation import Evaluation, groups, table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("results").add_argument
+    add("--by", action="append", default=[], metavar="COLUMN", help="also for each of its values")
+    add("--json", action="store_true", help="print the figures as JSON")
+    add("--report", type=Path, metavar="FILE.html", help="write charts and the worst errors")
+
+
+def check(arguments: Namespace, data: Dataset) -> None:
+    """Refuse now what would otherwise fail after the long work."""
+    if not data and (arguments.by or arguments.report or arguments.json):
+        raise InputError("--by, --json and --report need texts to test on: see --split and --test")
+    for column in arguments.by:
+        groups(data, column)
+    if report := arguments.report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report {report}: the name must end in .html")
+        if not report.parent.is_dir():
+            raise InputError(f"--report {report}: there is no folder {report.parent}")
+
+
+def show(evaluation: Evaluation, arguments: Namespace) -> None:
+    summary = evaluation.summary(arguments.by)
+    if arguments.json:
+        print(json.dumps(summary))
+    else:
+        print_table(table(summary))
+    if arguments.report:
+        from modstream_trainer.report import render  # slow to import
+
+        page = render(evaluation, table(summary))
+        arguments.report.write_text(page, "utf-8", errors="replace")
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    (first, *others), *body = rows
+    columns = (Column(name, justify="right", no_wrap=True) for name in others)
+    grid = Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
+    for row in body:
+        grid.add_row(*(Text("".join(filter(str.isprintable, cell))) for cell in row))
+    Console().print(grid)

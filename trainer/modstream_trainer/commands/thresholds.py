@@ -1,0 +1,55 @@
+"""`modstream-train thresholds`."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+
+from modstream.bundle import Bundle
+from modstream.errors import InputError
+from modstream_trainer.calibration import BLOCK_PRECISION, NEVER, Traffic
+from modstream_trainer.commands import options
+from modstream_trainer.commands.evaluate import labelled_for
+from modstream_trainer.serving import served_probabilities
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_labelled_files(parser)
+    options.add_model(parser)
+    add = parser.add_argument_group("goals").add_argument
+    add(
+        "--precision",
+        type=options.share,
+        default=BLOCK_PRECISION,
+        metavar="SHARE",
+        help=f"of blocked texts that must be sensitive (default: {BLOCK_PRECISION})",
+    )
+    add(
+        "--review-budget",
+        type=options.share,
+        metavar="SHARE",
+        help="of traffic that reviewers can read (default: whatever gives the best F1)",
+    )
+    options.add_sensitive_share(add)
+
+
+def run(arguments: Namespace) -> int:
+    """Prints a policy file."""
+    bundle = Bundle.open(arguments.model)
+    info = bundle.spec.info(bundle.digest)
+    if not info.sensitive:
+        raise InputError(f"{bundle.folder} has no sensitive label, so it has no use for thresholds")
+    data = labelled_for(bundle, arguments)
+    scores = info.headline(served_probabilities(bundle, data.texts, arguments.device))
+    truth = data.labels.is_sensitive(data.targets)
+    traffic = Traffic(scores, truth, None, arguments.sensitive_share)
+    review_at, block_at = traffic.thresholds(arguments.precision, arguments.review_budget)
+    if block_at == NEVER:
+        logger.warning("no threshold reaches a precision of %g", arguments.precision)
+
+    print(f"# Fitted for model {bundle.digest} on {len(data):,} texts")
+    for name, threshold in (("review_at", review_at), ("block_at", block_at)):
+        share, precision, recall = traffic.at(threshold)
+        effect = f"{share:.1%} of traffic, precision {precision:.1%}, recall {recall:.1%}"
+        print(f"{name} = {threshold}  # at or above: {effect if share else 'nothing'}")
+    return 0

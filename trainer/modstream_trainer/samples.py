@@ -1,0 +1,7 @@
+"""A few everyday texts, harmless and abusive, for when the user supplies none."""
+
+from importlib.resources import files
+
+
+def sample_texts() -> list[str]:
+    return files(__package__).joinpath("samples.txt").read_text("utf-8").splitlines()

@@ -1,0 +1,33 @@
+"""Folders that appear whole or not at all, and never in place of something else."""
+
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from modstream.errors import InputError
+
+
+def claim(folder: Path) -> None:
+    """Find out now, not after hours of training, whether `folder` can be written."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists: choose a new folder, or remove that one")
+    _new_sibling(folder).rmdir()
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """An empty folder, which takes the name `folder` if the block ends well."""
+    staging = _new_sibling(folder)
+    try:
+        yield staging
+        staging.rename(folder.resolve())  # fails, rather than replace a folder with files
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _new_sibling(folder: Path) -> Path:
+    sibling = folder.resolve().with_name(f".partial-{secrets.token_hex(4)}")
+    sibling.mkdir(parents=True)
+    return sibling
