@@ -1,9 +1,10 @@
 """Private topics and real `modstream run` processes on a real broker."""
 
 import json
+import os
 import signal
+import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 import uuid
@@ -13,20 +14,16 @@ from functools import cached_property
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from modstream.command_line import USAGE_ERROR
+from modstream_worker.broker.producer import BulkProducer
+from modstream_worker.broker.topics import Topic
+from modstream_worker.settings import KafkaSettings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
+from tests.waiting import eventually
 
 MODSTREAM = (sys.executable, "-c", "from modstream_worker.cli import main; exit(main())")
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def eventually(condition, seconds=60):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
-    return value
 
 
 def scrape(port):
@@ -37,7 +34,8 @@ def scrape(port):
 
 
 def metric(port, name, **labels):
-    samples = [sample for sample in scrape(port) if sample.name == name]
+    """The sum of the samples with these labels. The parser adds `_total` to Triton's counters."""
+    samples = [sample for sample in scrape(port) if sample.name in (name, f"{name}_total")]
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
@@ -69,6 +67,11 @@ class WorkerProcess(Sandbox):
         eventually(lambda: not self.alive(), seconds)
         return self.wait()
 
+    def refusal(self):
+        """The line with which the worker gave up."""
+        assert self.exit_status() == USAGE_ERROR, self.log_text()
+        return self.log_text().splitlines()[-1]
+
     def stop(self):
         self.send_signal(signal.SIGTERM)
         assert self.exit_status() == 0, self.log_text()
@@ -80,6 +83,7 @@ class Rig(ExitStack):
     def __init__(self, kafka, partitions=4, output_config=(), **settings):
         super().__init__()
         self.kafka = kafka
+        self._partitions = partitions
         self.name = self.input = f"texts-{uuid.uuid4().hex[:8]}"
         self.output, self.dead = f"{self.name}.verdicts", f"{self.name}.dead"
         kafka.create_topics(
@@ -98,6 +102,14 @@ class Rig(ExitStack):
 
     def worker(self, program=MODSTREAM, **settings):
         return self.enter_context(WorkerProcess(self.environment | variables(**settings), program))
+
+    def command(self, *words, status=0, **settings):
+        environment = os.environ | self.environment | variables(**settings)
+        done = subprocess.run(
+            [*MODSTREAM, *words], env=environment, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == status, done.stderr
+        return done
 
     def client(self, kind, **options):
         return kind(bootstrap_servers=self.kafka.address, reconnect_backoff_max_ms=500, **options)
@@ -122,6 +134,17 @@ class Rig(ExitStack):
     def send_texts(self, texts):
         return self.send(*({"id": number, "text": text} for number, text in enumerate(texts)))
 
+    def write(self, messages):
+        """Far cheaper than `send`: (key, value, headers), dealt out over the partitions."""
+        topic = Topic(self.input, self._partitions, max_bytes=200_000)
+        hands = range(self._partitions)
+        self._bulk_producer.write((topic, n, messages[n :: self._partitions]) for n in hands)
+
+    @cached_property
+    def _bulk_producer(self):
+        settings = KafkaSettings(bootstrap_servers=self.kafka.address)
+        return self.enter_context(BulkProducer.open(settings))
+
     def read(self, topic):
         """All that is committed to a topic by now, each partition in order."""
         with self._reader() as consumer:
@@ -138,9 +161,12 @@ class Rig(ExitStack):
 
     def lag(self):
         """Input offsets that the group has not committed."""
-        with self._reader(group_id=self.name) as consumer:
-            ends = self._ends(consumer, self.input)
-            return sum(end - (consumer.committed(each) or 0) for each, end in ends.items())
+        ends = self._ends(self._group_reader, self.input)
+        return sum(end - (self._group_reader.committed(each) or 0) for each, end in ends.items())
+
+    @cached_property
+    def _group_reader(self):
+        return self.enter_context(self._reader(group_id=self.name))
 
     def wait_until_committed(self, seconds=60):
         eventually(lambda: self.lag() == 0, seconds)

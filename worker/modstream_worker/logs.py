@@ -2,8 +2,10 @@
 
 import json
 import logging
+import time
 from datetime import UTC, datetime
 
+_REPEAT_SECONDS = 30
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -23,9 +25,27 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
+class _KafkaRepeats(logging.Filter):
+    """In an outage kafka-python logs every retry; each of its lines may speak only now and then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._silent_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith("kafka."):
+            return True
+        origin, now = (record.pathname, record.lineno), time.monotonic()
+        if now < self._silent_until.get(origin, 0):
+            return False
+        self._silent_until[origin] = now + _REPEAT_SECONDS
+        return True
+
+
 def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
+    handler.addFilter(_KafkaRepeats())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     # Below WARNING, kafka-python logs whole records and login exchanges.

@@ -1,6 +1,7 @@
 """Every setting, read from `MODSTREAM_*` environment variables."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Literal, Self
@@ -194,14 +195,21 @@ class BatchSettings(Section):
 
 
 class TritonSettings(Certificates):
-    url: Annotated[str, Field(pattern=r"^(dns:///|ipv[46]:)?[^/\s]+:\d+$")] | None = None
+    url: str | None = None
     """gRPC `host:port`, or `dns:///host:port` to use every address. Unset: score in process"""
     model_name: str = "modstream"
     """The model's name in Triton's repository"""
     timeout_seconds: Seconds = 30
-    """Deadline for a request; it grows in step with text beyond 25,000 characters"""
+    """Deadline per 25,000 characters; each recent miss doubles it, up to 16 times"""
     tls: bool = False
     """Connect over TLS"""
+
+    @field_validator("url")
+    @classmethod
+    def _check_address(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"(dns:///)?[^/\s]+:\d+", url):
+            raise ValueError("expected host:port or dns:///host:port, for Triton's gRPC port")
+        return url
 
     @model_validator(mode="after")
     def _check_security(self) -> Self:

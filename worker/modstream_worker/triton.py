@@ -2,8 +2,9 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain
 
@@ -20,6 +21,9 @@ from modstream_worker.settings import SettingsError, TritonSettings
 
 _MAX_ROWS = 8192  # max_batch_size in config.pbtxt
 _CHARACTERS_PER_DEADLINE = 25_000
+_PATIENCE_DOUBLINGS = 4
+_PATIENCE_SECONDS = 600.0
+_HUNG_SECONDS = 5.0
 _POLL_SECONDS = 1.0
 _PROBE_SECONDS = 30.0
 _OUTPUTS = ("scores", "status", "escalated", "info")
@@ -39,6 +43,10 @@ class _RequestFailedError(ScorerUnavailableError):
     """The model raised an error, which one of the request's texts may have caused."""
 
 
+class _DeadlineError(ScorerUnavailableError):
+    pass
+
+
 class _WrongSetupError(ScorerUnavailableError):
     """At start-up a mistake in the settings; later, an outage like any other."""
 
@@ -52,6 +60,7 @@ class TritonScorer:
         self._closed = threading.Event()
         self._versions: list[str] = []
         self._probe_due = 0.0
+        self._missed_deadlines: deque[float] = deque(maxlen=_PATIENCE_DOUBLINGS)
         self._wait_for_model()
         threading.Thread(target=self._watch, name="triton-watch", daemon=True).start()
 
@@ -71,10 +80,10 @@ class TritonScorer:
 
     def _isolate(self, texts: Sequence[str], explain: bool) -> list[Scores]:
         """Halve a request that fails, for as long as the model works on a known-good text."""
-        try:
-            return [self._infer(texts, explain)]
-        except _RequestFailedError:
-            self._probe()
+        for _ in range(2):  # the second try may reach another replica
+            with suppress(_RequestFailedError):
+                return [self._infer_patiently(texts, explain)]
+        self._probe()
         if len(texts) == 1:
             return [self._unscored(1, explain)]
         middle = len(texts) // 2
@@ -90,7 +99,18 @@ class TritonScorer:
             [[] for _ in range(count)] if explain else None,
         )
 
-    def _infer(self, texts: Sequence[str], explain: bool) -> Scores:
+    def _infer_patiently(self, texts: Sequence[str], explain: bool) -> Scores:
+        """Each recent miss doubles the deadline, or a slow model would never finish a batch."""
+        size = max(1, sum(map(len, texts)) / _CHARACTERS_PER_DEADLINE)
+        since = time.monotonic() - _PATIENCE_SECONDS
+        misses = sum(moment > since for moment in tuple(self._missed_deadlines))
+        try:
+            return self._infer(texts, explain, self._settings.timeout_seconds * size * 2**misses)
+        except _DeadlineError:
+            self._missed_deadlines.append(time.monotonic())
+            raise
+
+    def _infer(self, texts: Sequence[str], explain: bool, seconds: float) -> Scores:
         shape = [len(texts), 1]
         values = np.array([text.encode(errors="surrogatepass") for text in texts], object)
         inputs = [InferInput("text", shape, "BYTES").set_data_from_numpy(values.reshape(shape))]
@@ -98,24 +118,27 @@ class TritonScorer:
             ones = np.ones(shape, np.bool_)
             inputs.append(InferInput("explain", shape, "BOOL").set_data_from_numpy(ones))
         outputs = [*_OUTPUTS, "spans"] if explain else _OUTPUTS
-        size = max(1, sum(map(len, texts)) / _CHARACTERS_PER_DEADLINE)
         with self._calling() as client:
             result = client.infer(
                 self._settings.model_name,
                 inputs,
                 outputs=list(map(InferRequestedOutput, outputs)),
-                client_timeout=self._settings.timeout_seconds * size,
+                client_timeout=seconds,
             )
-        self._model = model = _parse_model(result.as_numpy("info").item())
+        arrays = {name: result.as_numpy(name) for name in outputs}
+        if any(array is None for array in arrays.values()):  # seen while Triton is under strain
+            raise ScorerUnavailableError("Triton's answer was incomplete")
+        self._model = model = _parse_model(arrays["info"].item())
+        self._probe_due = time.monotonic() + _PROBE_SECONDS
         spans = None
         if explain:
-            rows = map(orjson.loads, result.as_numpy("spans").ravel())
+            rows = map(orjson.loads, arrays["spans"].ravel())
             spans = [[Span(*span) for span in row] for row in rows]
-        status, escalated = result.as_numpy("status").ravel(), result.as_numpy("escalated").ravel()
-        return Scores(model, result.as_numpy("scores"), status, escalated, spans)
+        status, escalated = arrays["status"].ravel(), arrays["escalated"].ravel()
+        return Scores(model, arrays["scores"], status, escalated, spans)
 
     def _probe(self) -> None:
-        require_known_good(self._infer([KNOWN_GOOD_TEXT], explain=False))
+        require_known_good(self._infer([KNOWN_GOOD_TEXT], False, self._settings.timeout_seconds))
 
     def _wait_for_model(self) -> None:
         while True:
@@ -140,18 +163,30 @@ class TritonScorer:
 
         Version numbers are free to ask for but can be reused, so now and then a text is scored.
         """
-        name = self._settings.model_name
-        with self._calling() as client:
-            found = client.get_model_metadata(name, client_timeout=self._settings.timeout_seconds)
+        versions = self._served_versions()
+        if versions != self._versions or not health.MODEL.up or time.monotonic() > self._probe_due:
+            self._probe()
+            self._versions = versions
+            health.MODEL.succeeded()
+
+    def _served_versions(self) -> list[str]:
+        name, seconds = (
+            self._settings.model_name,
+            min(self._settings.timeout_seconds, _HUNG_SECONDS),
+        )
+        try:
+            with self._calling() as client:
+                found = client.get_model_metadata(name, client_timeout=seconds)
+        except _DeadlineError:
+            # A hung replica keeps its connection, and its turn, until the channel is replaced.
+            self._client = self._connect()
+            client.close()
+            raise
         if not {output.name for output in found.outputs}.issuperset(_OUTPUTS):
             raise _WrongSetupError(
                 f"MODSTREAM_TRITON__MODEL_NAME: Triton's model {name!r} is not a modstream model"
             )
-        versions = list(found.versions)
-        if versions != self._versions or not health.MODEL.up or time.monotonic() > self._probe_due:
-            self._probe()
-            self._versions, self._probe_due = versions, time.monotonic() + _PROBE_SECONDS
-            health.MODEL.succeeded()
+        return list(found.versions)
 
     def _connect(self) -> InferenceServerClient:
         return InferenceServerClient(
@@ -165,17 +200,12 @@ class TritonScorer:
 
     @contextmanager
     def _calling(self) -> Iterator[InferenceServerClient]:
-        client = self._client
         try:
-            yield client
+            yield self._client
         except ValueError:
             raise ScorerUnavailableError("the connection to Triton was closed") from None
         except InferenceServerException as error:
             code = str(error.status()).removeprefix("StatusCode.")
-            if code == "DEADLINE_EXCEEDED" and client is self._client:
-                # A hung replica keeps its connection, and its turn, until the channel is replaced.
-                self._client = self._connect()
-                client.close()
             raise self._explain(code, error.message()) from None
 
     def _explain(self, code: str, message: str) -> ScorerUnavailableError:
@@ -186,6 +216,8 @@ class TritonScorer:
             return _WrongSetupError(
                 f"MODSTREAM_TRITON__CA_FILE: {triton} is not trusted: {message}"
             )
+        if code == "DEADLINE_EXCEEDED":
+            return _DeadlineError(f"{triton} did not answer in time")
         if code in ("INTERNAL", "UNKNOWN"):
             # The model's own message may quote a text.
             return _RequestFailedError(f"the model raised an error; see the log of {triton}")

@@ -4,7 +4,7 @@ import argparse
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -44,7 +44,7 @@ class TopicRange:
     partition: int | None = None
 
     def __post_init__(self) -> None:
-        if self.end is not None and type(self.start) is type(self.end):
+        with suppress(TypeError):  # a time and an offset have no order
             if self.start > self.end:  # type: ignore[operator]
                 raise InputError("--from is later than --to")
 

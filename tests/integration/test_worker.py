@@ -1,0 +1,149 @@
+"""`modstream run` between real Kafka, Redis and Triton."""
+
+import json
+
+import pytest
+from redis import Redis
+
+from modstream import Moderator
+from modstream.scoring import MAX_TEXT_CHARACTERS
+from modstream_worker.stream.dead_letters import DeadLetter
+from tests.models import distinct_texts
+from tests.rig import Rig, metric, scrape
+from tests.waiting import eventually
+
+DELIVERIES = ["at-least-once", "exactly-once"]
+
+
+@pytest.fixture
+def rig(kafka, redis, triton):
+    with Rig(kafka, triton__url=f"dns:///{triton.address}", redis__url=redis.url) as rig:
+        yield rig
+
+
+def reasons(rig):
+    return sorted(DeadLetter.read(record).reason for record in rig.read(rig.dead))
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+def test_every_record_is_answered_and_texts_sent_again_never_reach_triton(
+    rig, redis, triton, delivery
+):
+    texts = [*distinct_texts(1000, seed=rig.name), "", " ", "\0", "a\udc00b"]
+    junk = [b'{"text": "', b"\xff\xfe", b'{"id": "c1"}']
+    rig.send_texts(texts)
+    rig.send(*junk)
+    worker = rig.worker(kafka__delivery=delivery, output__text=True)
+    rig.wait_until_committed()
+
+    verdicts = sorted(rig.verdicts(), key=lambda verdict: verdict["id"])
+    assert [verdict["text"] for verdict in verdicts] == texts
+    in_process = [verdict.score for verdict in Moderator().moderate_many(texts)]
+    assert [verdict["score"] for verdict in verdicts] == pytest.approx(in_process, abs=0.01)
+    assert {record.value for record in rig.read(rig.dead)} == set(junk)
+    assert reasons(rig) == ["no_text", "not_json", "not_utf8"]
+
+    requests = metric(triton.metrics_port, "nv_inference_request_success")
+    rig.send_texts(texts)
+    rig.wait_until_committed()
+    assert len(rig.verdicts()) == 2 * len(texts)
+    assert metric(triton.metrics_port, "nv_inference_request_success") == requests > 0
+    assert worker.metric("cache_lookups_total", result="hit") >= len(texts)
+    with Redis.from_url(redis.url) as client:
+        assert client.ttl(client.randomkey()) != -1
+    worker.stop()
+
+
+def test_sigterm_under_load_drains_and_a_second_worker_takes_over_without_repeats(rig):
+    texts = distinct_texts(500, seed=rig.name) * 40
+    first = rig.worker().ready()
+    second = rig.worker(batch__max_records=16).ready()
+    sending = [rig.producer.send(rig.input, json.dumps({"text": t}).encode()) for t in texts]
+    eventually(lambda: second.metric("records_total"))
+    second.stop()
+    positions = {f"{rig.input}:{at.partition}:{at.offset}" for at in (s.get(60) for s in sending)}
+    rig.wait_until_committed()
+    assert sorted(verdict["id"] for verdict in rig.verdicts()) == sorted(positions)
+    assert first.metric("rebalances_total") <= 3  # its own start, and the other's start and end
+
+
+def test_odd_records_never_stop_the_stream(rig):
+    rig.worker()
+    for codec in ("gzip", "snappy", "lz4", "zstd"):
+        value = json.dumps({"id": codec, "text": "好" * 300}).encode()
+        rig.open_producer(compression_type=codec).send(rig.input, value).get(30)
+
+    transactional = rig.open_producer(transactional_id=rig.name)
+    transactional.init_transactions()
+    for name, end in [("committed", "commit_transaction"), ("aborted", "abort_transaction")]:
+        transactional.begin_transaction()
+        value = json.dumps({"id": name, "text": "好"}).encode()
+        transactional.send(rig.input, value, partition=1).get(30)
+        getattr(transactional, end)()
+
+    class NotUtf8(str):
+        def encode(self, *_):
+            return b"caf\xe9"
+
+    headers = [("trace", b"1"), ("null", None), (NotUtf8(), b"2")]
+    rig.write([(b"k", b'{"id": "headers", "text": "hi"}', headers)])
+    rig.write([(None, None, [])])
+    rig.send(
+        b"[" * 100_000,
+        {"text": 5},
+        {"text": "x" * (MAX_TEXT_CHARACTERS + 1)},
+        b"x" * 5_000_000,
+        {"id": "long", "text": "好 " * 50_000},
+        partition=2,
+    )
+    rig.wait_until_committed()  # which also means that transaction markers count as done
+
+    records = {json.loads(record.value)["id"]: record for record in rig.read(rig.output)}
+    assert records.keys() == {"gzip", "snappy", "lz4", "zstd", "committed", "headers", "long"}
+    assert records["headers"].key == b"k"
+    assert records["headers"].headers == [("trace", b"1"), ("null", None), ("caf\ufffd", b"2")]
+    assert reasons(rig) == ["not_json", "tombstone", "too_long", "value_too_large", "wrong_type"]
+
+
+def test_topics_with_low_limits_or_compaction_never_wedge_a_partition(kafka, triton):
+    config = {"max.message.bytes": "2000", "cleanup.policy": "compact"}
+    with Rig(kafka, 1, config, triton__url=triton.address, output__text=True) as rig:
+        rig.send_texts([*distinct_texts(100), "长" * 2000])
+        [big] = rig.send(b"x" * 3000)
+        rig.send({"text": "hi"}, key=b"k" * 3000)
+        rig.worker()
+        rig.wait_until_committed()
+        verdicts = rig.verdicts()
+        assert len(verdicts) == 101
+        assert verdicts[-1]["truncated"]
+        letters = list(map(DeadLetter.read, rig.read(rig.dead)))
+        assert [(letter.reason, letter.whole, letter.source.offset) for letter in letters] == [
+            ("not_json", False, big.offset),
+            ("verdict_too_large", False, big.offset + 1),
+        ]
+
+
+def test_routing_options_and_a_live_policy_in_process(kafka, tmp_path):
+    policy = tmp_path / "policy.toml"
+    policy.write_text('deny = ["加薇信"]\n[surfaces.nickname]\nblock_at = 0.99\n')
+    with Rig(kafka, policy=policy, output__masked=True, output__explain=True) as rig:
+        blocked = f"{rig.name}.blocked"
+        kafka.create_topics(blocked)
+        worker = rig.worker(kafka__block_topic=blocked, batch__max_wait_ms=300).ready()
+        rig.send({"text": "请加薇信", "surface": "nickname"})
+        rig.send(*({"text": "", "surface": f"made-up-{number}"} for number in range(20)))
+        rig.wait_until_committed()
+
+        [verdict] = (json.loads(record.value) for record in rig.read(blocked))
+        assert (verdict["action"], verdict["masked"]) == ("block", "请***")
+        assert "spans" in verdict
+        assert "text" not in verdict
+        assert [verdict["action"] for verdict in rig.verdicts()] == ["pass"] * 20
+        assert worker.metric("batch_records_count") <= 2
+        surfaces = {sample.labels.get("surface") for sample in scrape(worker.port)}
+        assert surfaces == {None, "nickname", "other"}
+        assert worker.metric("policy_info", digest=verdict["policy"]) == 1
+        assert worker.metric("model_info", digest=verdict["model"]) == 1
+
+        policy.write_text("deny = [")
+        eventually(lambda: worker.metric("policy_broken"))
