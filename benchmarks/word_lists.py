@@ -3,6 +3,7 @@
 import argparse
 import random
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -11,7 +12,7 @@ from modstream import Moderator, Verdict
 from modstream.cache import MemoryCache
 from modstream.engine import Engine
 from modstream.files import Record, read_records
-from modstream.policy import load_policy
+from modstream.policy import LivePolicy, load_policy
 
 TERMS = 100_000
 TEXTS = 2_000
@@ -34,6 +35,23 @@ def seconds_for(moderator: Moderator, texts: list[str]) -> float:
     return perf_counter() - started
 
 
+def seconds_until_edit_applies(path: Path, engine: Engine, texts: list[str]) -> float:
+    """While the engine is kept busy, and for a text whose score is cached."""
+    probe = "新加的一个词语"
+    with closing(LivePolicy(path)) as policy:
+        busy, cached = Moderator(engine, policy, cache=MemoryCache(0)), Moderator(engine, policy)
+        cached.moderate(probe)
+        terms = path.with_name("terms.txt")
+        original = terms.read_bytes()
+        started = perf_counter()
+        terms.write_bytes(original + f"\n{probe}".encode())
+        while probe not in [hit.term for hit in cached.moderate(probe).hits]:
+            busy.moderate_many(texts[:200])
+        seconds = perf_counter() - started
+    terms.write_bytes(original)
+    return seconds
+
+
 def measure(path: Path, engine: Engine, texts: list[str]) -> str:
     started = perf_counter()
     policy = load_policy(path)
@@ -48,7 +66,8 @@ def measure(path: Path, engine: Engine, texts: list[str]) -> str:
     each_cached = median(seconds_for(cached, texts) for _ in range(ROUNDS)) / len(texts)
     return (
         f"{loading:.2f} s | {hit / len(texts):.0%} | {plain:,.0f} | {listed:,.0f} "
-        f"| {1 - listed / plain:.1%} | {each_cached * 1e6:.0f} µs"
+        f"| {1 - listed / plain:.1%} | {each_cached * 1e6:.0f} µs "
+        f"| {seconds_until_edit_applies(path, engine, texts):.1f} s"
     )
 
 
@@ -59,8 +78,8 @@ def main() -> None:
     texts = list(dict.fromkeys(record.text for record in records if isinstance(record, Record)))
     engine = Engine()
     engine.warm_up()
-    print("| Matching | Load | Texts hit | Texts/s without | With | Cost | A cached text |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Matching | Load | Texts hit | Texts/s without | With | Cost | Cached text | Edit |")
+    print("|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "terms.txt").write_text("\n".join(made_up_terms(texts)), encoding="utf-8")
         policy = Path(folder, "policy.toml")

@@ -67,14 +67,14 @@ def test_kafka_classify_http_and_python_agree(kafka, redis, triton, policy):
     lines = "\n".join(map(json.dumps, RECORDS)).encode()
     classified = json_lines("classify", "--policy", policy, "--mask", input=lines)
 
-    # A batch's shape may move the last digits of a score.
+    # Triton may run another build of the runtime, which moves the last digits of a score.
     expected = [
         each | {key: pytest.approx(each[key], abs=0.002) for key in ("score", "scores")}
         for each in python
     ]
     assert streamed == expected
     assert served == expected
-    assert classified == expected
+    assert classified == python
 
 
 def test_compare_reads_a_range_of_a_topic_and_leaves_the_group_alone(kafka, policy):

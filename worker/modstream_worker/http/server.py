@@ -76,5 +76,6 @@ async def serve(
 
 def _drop_request_bytes(record: logging.LogRecord) -> bool:
     """The exception for a malformed request quotes it, which may show a text or the key."""
-    record.exc_info = None
+    if record.exc_info:
+        record.reason, record.exc_info = type(record.exc_info[1]).__name__, None
     return True
