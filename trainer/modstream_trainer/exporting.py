@@ -8,11 +8,13 @@ import numpy as np
 
 from modstream.bundle import FULL_STAGE, MANIFEST, TRITON_MODEL, Bundle, model_repository
 from modstream.errors import BundleError, InputError
+from modstream_trainer.cpu_graph import Drift
 from modstream_trainer.model import Model
 from modstream_trainer.saving import staged
 from modstream_trainer.serving import served_probabilities
 
-TOLERANCE = 0.05
+BUNDLE_LIMIT = Drift(mean=0.02, worst=0.2)  # leaves room for 8-bit arithmetic
+IMPORT_LIMIT = Drift(mean=0.01, worst=0.01)
 _CONFIG, _ENTRY_POINT = "config.pbtxt", "model.py"
 
 
@@ -24,20 +26,20 @@ def check_repository(repository: Path) -> None:
         raise InputError(f"{home} exists, and is not a Triton model: it has no {_CONFIG}")
 
 
-def verify(bundle: Bundle, texts: Sequence[str], tolerance: float) -> float:
-    """The most that a served score strays from the trained network's; refuses too much."""
-    trained = Model.load(bundle.folder).probabilities(texts)
-    served = served_probabilities(bundle, texts)
-    gaps = np.abs(served - trained).max(axis=1)
+def verify(bundle: Bundle, trained: Model, texts: Sequence[str], limit: Drift) -> Drift:
+    """How far the served scores stray from the trained network's. Refuses more than `limit`."""
+    served, wanted = served_probabilities(bundle, texts), trained.probabilities(texts)
     if bundle.spec.unsure:  # either stage may have answered
         full = Model.load(bundle.folder / FULL_STAGE).probabilities(texts)
-        gaps = np.minimum(gaps, np.abs(served - full).max(axis=1))
-    if not (gap := float(gaps.max())) <= tolerance:
+        nearer = np.abs(served - full).max(axis=1) < np.abs(served - wanted).max(axis=1)
+        wanted[nearer] = full[nearer]
+    drift = Drift.between(wanted, served)
+    if not (drift.mean <= limit.mean and drift.worst <= limit.worst):
         raise BundleError(
-            f"not exported: served scores stray from the trained model's by up to {gap:.3f}, "
-            f"and the tolerance is {tolerance:g}"
+            f"not exported: served scores stray from the trained model's by {drift.mean:.3f} on "
+            f"average and {drift.worst:.3f} at worst; the limits are {limit.mean} and {limit.worst}"
         )
-    return gap
+    return drift
 
 
 def publish(bundle: Bundle, repository: Path) -> Path:

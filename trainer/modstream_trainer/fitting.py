@@ -39,7 +39,9 @@ class _Batches:
     def __init__(self, model: Model, examples: Examples, schedule: Schedule) -> None:
         self._windows, self._examples = model.windows(examples.texts), examples
         lengths = np.add.reduceat(self._windows.tokens.lengths, self._windows.firsts)
-        self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed)
+        window = model.spec.windowing.size
+        lengths = np.minimum(lengths, MOST_WINDOWS * window)
+        self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed, window)
         self.per_epoch = self._buckets.per_epoch
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
 """Hugging Face BERT-family checkpoints as this project's network."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -42,6 +43,7 @@ _CLASSIFIERS = {
     "roberta": ("classifier.dense", "tanh", "classifier.out_proj"),
     "xlm-roberta": ("classifier.dense", "tanh", "classifier.out_proj"),
 }
+FAMILIES = tuple(_CLASSIFIERS)
 _PROBE = "今天天气不错, how are you?"
 
 
@@ -75,16 +77,25 @@ def load_classifier(name: str) -> Model:
 
 
 def download(loader: Any, name: str) -> tuple[Any, Any]:
+    """A transformers model of a known family, and its tokenizer."""
+    if name.startswith((".", "/")) and not Path(name).is_dir():
+        raise InputError(f"there is no folder {name}")
     transformers.logging.set_verbosity_error()  # unused pre-training heads are expected
     transformers.logging.disable_progress_bar()
     try:
         family = transformers.AutoConfig.from_pretrained(name).model_type
-        if family not in _CLASSIFIERS:
-            raise InputError(f"{name} is a {family} model; use one of {', '.join(_CLASSIFIERS)}")
-        source = loader.from_pretrained(name, dtype=torch.float32).eval()
-        return source, transformers.AutoTokenizer.from_pretrained(name)
+        if family not in FAMILIES:
+            raise InputError(f"{name} is a {family} model; use one of {', '.join(FAMILIES)}")
+        source, found = loader.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot load {name}: {str(error).splitlines()[0]}") from None
+    # Transformers makes up whatever is missing: random weights, or a vocabulary of markers alone.
+    if lacking := [key for key in found["missing_keys"] if "attention" in key]:
+        raise InputError(f"{name} lacks weights, such as {min(lacking)}")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{name} has no tokenizer files")
+    return source.eval(), tokenizer
 
 
 def _convert(source: Any, tokenizer: Any, name: str, outputs: int, head: dict[str, Any]) -> Model:

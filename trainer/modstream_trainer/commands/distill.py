@@ -3,15 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 
-import numpy as np
-
 from modstream.files import FileOptions
 from modstream_trainer.commands import is_main_process, options, runs
-from modstream_trainer.distilling import DEFAULT_SCHEDULE, StudentSize, distill
-from modstream_trainer.model import Model
+from modstream_trainer.distilling import DEFAULT_SCHEDULE, StudentSize, distill, lessons
 from modstream_trainer.reading import read_texts
 from modstream_trainer.saving import claim
 from modstream_trainer.starting import single_stage
+from modstream_trainer.two_stage import answers
 
 _MOST_HELD_OUT = 1_000
 
@@ -36,19 +34,15 @@ def run(arguments: Namespace) -> int:
     teacher = single_stage(arguments.teacher)
     size = StudentSize(**{f.name: getattr(arguments, f.name) for f in fields(StudentSize)})
     schedule = runs.schedule(arguments, DEFAULT_SCHEDULE, teacher.network, [teacher.spec, texts])
-    student = distill(teacher, texts, size, schedule)
+    examples = lessons(texts, teacher.probabilities, teacher.spec.windowing.size)
+    student = distill(teacher, examples, size, schedule)
     if is_main_process():
         runs.save(student, texts, arguments)
-        agreement = (_answers(student, held_out) == _answers(teacher, held_out)).mean()
+        info = teacher.spec.info("")
+        taught, learnt = (answers(info, m.probabilities(held_out)) for m in (teacher, student))
+        agreement = (taught == learnt).mean()
         print(
             f"Saved {arguments.out}. It agrees with its teacher on {agreement:.1%} "
             f"of {len(held_out):,} texts that it was not trained on."
         )
     return 0
-
-
-def _answers(model: Model, texts: list[str]) -> np.ndarray:
-    info, probabilities = model.spec.info(""), model.probabilities(texts)
-    if info.sensitive:
-        return info.headline(probabilities) >= info.review_at
-    return probabilities.argmax(axis=1)

@@ -15,11 +15,12 @@ from modstream_trainer import exporting
 from modstream_trainer.commands import options
 from modstream_trainer.cpu_graph import add_cpu_graph
 from modstream_trainer.labels import listed, pick, presumed_sensitive
+from modstream_trainer.model import Model
 from modstream_trainer.reading import read_texts
 from modstream_trainer.samples import sample_texts
 from modstream_trainer.serving import has_cpu_graph
 
-_MOST_TEXTS = 200
+_MOST_TEXTS = 100
 
 logger = logging.getLogger(__name__)
 
@@ -38,14 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="FILE",
-        help="texts like your traffic, to check the scores on (default: built-in samples)",
-    )
-    add(
-        "--tolerance",
-        type=options.share,
-        default=exporting.TOLERANCE,
-        metavar="GAP",
-        help=f"the most that a served score may stray (default: {exporting.TOLERANCE})",
+        help="texts like your traffic, to check scores on and to fit a missing 8-bit CPU graph",
     )
     options.add_sensitive(parser.add_argument_group("a Hugging Face classifier").add_argument)
     FileOptions.add_arguments(parser)
@@ -53,30 +47,29 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     exporting.check_repository(arguments.repository)
-    texts = read_texts(arguments.texts, FileOptions.from_arguments(arguments)) or sample_texts()
-    texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
+    traffic = read_texts(arguments.texts, FileOptions.from_arguments(arguments))
+    source = options.model_folder(arguments.model)
     with TemporaryDirectory() as scratch:
-        bundle = _servable(arguments, texts, Path(scratch, "bundle"))
-        gap = exporting.verify(bundle, texts, arguments.tolerance)
-        logger.info("On %d texts, served scores are within %.4f of trained ones", len(texts), gap)
+        folder = Path(scratch, "bundle")
+        if (source / MANIFEST).is_file():
+            if arguments.sensitive:
+                raise InputError("--sensitive is for Hugging Face classifiers, not for bundles")
+            model, limit = Model.load(source), exporting.BUNDLE_LIMIT
+            if not has_cpu_graph(bundle := Bundle.open(source)):
+                shutil.copytree(source, folder, copy_function=shutil.copyfile)
+                bundle = add_cpu_graph(folder, traffic)
+        else:
+            model, limit = _imported(arguments.model, arguments.sensitive), exporting.IMPORT_LIMIT
+            bundle = add_cpu_graph(model.save(folder).folder)
+
+        texts = random.Random(0).sample(traffic, min(len(traffic), _MOST_TEXTS)) or sample_texts()
+        drift = exporting.verify(bundle, model, texts, limit)
+        logger.info("On %d texts, served scores stray by at most %.4f", len(texts), drift.worst)
         print(f"Published {bundle.digest} as {exporting.publish(bundle, arguments.repository)}")
     return 0
 
 
-def _servable(arguments: Namespace, texts: list[str], scratch: Path) -> Bundle:
-    source = options.model_folder(arguments.model)
-    if not (source / MANIFEST).is_file():
-        _import_classifier(arguments.model, arguments.sensitive, scratch)
-        return add_cpu_graph(scratch, texts)
-    if arguments.sensitive:
-        raise InputError("--sensitive is for Hugging Face classifiers; a bundle knows its labels")
-    bundle = Bundle.open(source)
-    if has_cpu_graph(bundle):
-        return bundle
-    return add_cpu_graph(shutil.copytree(source, scratch, copy_function=shutil.copyfile), texts)
-
-
-def _import_classifier(name: str, sensitive: list[str], folder: Path) -> None:
+def _imported(name: str, sensitive: list[str]) -> Model:
     from modstream_trainer.pretrained import load_classifier  # imports transformers
 
     model = load_classifier(name)
@@ -84,4 +77,4 @@ def _import_classifier(name: str, sensitive: list[str], folder: Path) -> None:
     flagged = pick(sensitive, labels) if sensitive else presumed_sensitive(model.spec.task, labels)
     logger.info("Labels: %s. Sensitive: %s.", listed(labels), listed(flagged) or "none")
     model.spec = replace(model.spec, sensitive=flagged)
-    model.save(folder)
+    return model

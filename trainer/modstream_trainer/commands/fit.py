@@ -28,6 +28,7 @@ from modstream_trainer.model import Model
 from modstream_trainer.reading import read_texts
 from modstream_trainer.samples import sample_texts
 from modstream_trainer.saving import claim
+from modstream_trainer.serving import has_cpu_graph, served_probabilities
 from modstream_trainer.starting import DEFAULT_ENCODER, RANDOM, new_model, single_stage
 from modstream_trainer.training import Schedule
 
@@ -117,9 +118,16 @@ def run(arguments: Namespace) -> int:
     runs.save(model, examples.texts, arguments)
     logger.info("Saved %s", arguments.out)
     if parts.test:
-        info = model.spec.info(Bundle.open(arguments.out).digest)
-        results.show(Evaluation(info, parts.test, model.probabilities(parts.test.texts)), arguments)
+        results.show(_tested(model, Bundle.open(arguments.out), parts.test), arguments)
     return 0
+
+
+def _tested(model: Model, bundle: Bundle, test: Dataset) -> Evaluation:
+    if has_cpu_graph(bundle) and not torch.cuda.is_available():
+        probabilities = served_probabilities(bundle, test.texts)
+    else:
+        probabilities = model.probabilities(test.texts)
+    return Evaluation(bundle.spec.info(bundle.digest), test, probabilities)
 
 
 def _split(word: str) -> tuple[float, ...]:

@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+from modstream import Moderator
+from modstream.bundle import Bundle
+from modstream_trainer.model import Model
+from tests.trainer import tiny
+
+KINDS = tuple(tiny.WORDS)
+INSULT, THREAT, PLAIN = "你是这个蠢货我们", "我们今天杀了你去", "今天天气很好我们去"
+
+
+def test_the_bundle_serves_and_tells_abuse_from_plain_talk(bundle):
+    verdicts = Moderator(bundle).moderate_many([INSULT, PLAIN])
+    assert [verdict.label for verdict in verdicts] == ["sensitive", "normal"]
+
+
+@pytest.mark.parametrize("head", ["linear", "mlp"])
+def test_other_heads_learn(train, comments, bundle, head):
+    line = f"fit {comments} --encoder {bundle} --head {head} --out model {tiny.QUICK}"
+    assert train.figures(f"{line} --accumulate 2 --batch-size 8")["accuracy"] > 0.9
+    assert Bundle.open(Path("model")).spec.architecture.head == head
+
+
+def test_multi_class(train):
+    tiny.write_csv("data.csv", tiny.comments(150, KINDS))
+    line = f"fit data.csv --label-column kind --encoder random --out model {tiny.QUICK}"
+    figures = train.figures(f"{line} --class-weights balanced")
+    assert (figures["rows"], figures["accuracy"]) == (30, 1)
+    verdict = Moderator("model").moderate(THREAT)
+    assert (verdict.label, max(verdict.scores, key=verdict.scores.get)) == ("sensitive", "threat")
+
+
+def test_multi_label(train):
+    rows = [{"text": row["text"], "labels": row["kind"]} for row in tiny.comments(150, KINDS)]
+    tiny.write_csv("data.csv", [*rows, {"text": "蠢货杀了你", "labels": "insult, threat"}])
+    train(f"fit data.csv --task multi-label --encoder random --out model {tiny.QUICK}")
+    both, plain = Moderator("model").moderate_many([INSULT + THREAT, PLAIN])
+    assert min(both.scores["insult"], both.scores["threat"]) > 0.5 > plain.score
+
+
+def test_a_frozen_encoder_stays_as_it_was(train, comments, bundle):
+    train(f"fit {comments} --encoder {bundle} --freeze --out model --epochs 1")
+    before, after = (Model.load(folder).network.state_dict() for folder in (bundle, Path("model")))
+    same = {name for name in before if torch.equal(before[name], after[name])}
+    assert same == {name for name in before if name.startswith(("embeddings", "layers"))}
+
+
+def test_normaliser_options_are_stored_and_served(train, comments, bundle):
+    Path("stop.txt").write_text("我们\n今天\n", "utf-8")
+    options = "--remove-symbols --segment-words --stop-words stop.txt"
+    train(f"fit {comments} --encoder {bundle} {options} --out model --epochs 1")
+    first, second, other = Moderator("model").moderate_many(["我们,去吃饭!", "去吃饭", "去看电影"])
+    assert first.score == second.score != other.score
+
+
+def test_a_seed_repeats_a_model(train, comments):
+    for name, seed in {"a": 1, "b": 1, "c": 2}.items():
+        train(f"fit {comments} --encoder random --filters 4 --epochs 1 --seed {seed} --out {name}")
+    a, b, c = (Bundle.open(Path(name)).digest for name in "abc")
+    assert a == b != c
+
+
+def test_corrections_change_their_own_verdicts_and_spare_the_rest(train, comments, bundle):
+    false_alarms = [f"{start}蠢货电影" for start in ("看", "去看", "我们看", "今天看")]
+    tiny.write_csv("fixes.csv", [{"text": text, "correction": "normal"} for text in false_alarms])
+    train(f"fit fixes.csv --from {bundle} --rehearse {comments} --out model --learning-rate 0.003")
+    before, after = (Moderator(folder).moderate_many(false_alarms) for folder in (bundle, "model"))
+    assert [{v.label for v in verdicts} for verdicts in (before, after)] == [
+        {"sensitive"},
+        {"normal"},
+    ]
+    assert train.figures(f"evaluate {comments} --model model")["accuracy"] > 0.95
+    assert Bundle.open(Path("model")).spec == Bundle.open(bundle).spec
+
+
+def test_a_folder_with_files_is_never_written_to(train, comments):
+    Path("notes").mkdir()
+    Path("notes/todo.txt").write_text("keep")
+    assert "notes already exists" in train.refusal(f"fit {comments} --encoder random --out notes")
+    assert sorted(map(str, Path().rglob("*"))) == ["notes", "notes/todo.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--encoder random --head linear", "word vectors need the CNN head"),
+        ("--encoder ./missing", "missing"),
+        ("--from bundled --head mlp", "--head is for a new model"),
+        ("--encoder random --by topic", "--by topic: no such column"),
+        ("--encoder random --report data.csv", "must end in .html"),
+        ("--encoder random --split 1:0:0 --json", "need texts to test on"),
+    ],
+)
+def test_mistakes_are_named_before_training(train, comments, options, message):
+    assert message in train.refusal(f"fit {comments} --out model {options}")
+    assert not any(Path().iterdir())
