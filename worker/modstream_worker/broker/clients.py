@@ -11,7 +11,8 @@ from kafka import KafkaConsumer, errors
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from modstream.errors import ModstreamError
-from modstream_worker.broker.fixes import NetworkClient, tolerate_invalid_header_names
+from modstream_worker.broker.network_client import NetworkClient
+from modstream_worker.broker.safe_reading import read_safely
 from modstream_worker.settings import KafkaSettings, SettingsError
 
 Client = TypeVar("Client")
@@ -61,7 +62,7 @@ def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any
 
 def open_consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
     """A consumer that commits nothing by itself, and never sees aborted records."""
-    tolerate_invalid_header_names()
+    read_safely()
     return connect(
         KafkaConsumer,
         settings,

@@ -11,10 +11,10 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from modstream.json_codec import from_json
+from modstream_worker.broker.safe_reading import MAX_VALUE_BYTES
 from modstream_worker.broker.topics import Topic
 from modstream_worker.settings import InputSettings
 
-MAX_VALUE_BYTES = 4 << 20  # room for the longest text with every character escaped
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -70,7 +70,7 @@ class Decoder:
         if value is None:
             return Rejection(Reason.TOMBSTONE, "the record has no value")
         if len(value) > MAX_VALUE_BYTES:
-            return Rejection(Reason.VALUE_TOO_LARGE, f"the value is over {MAX_VALUE_BYTES:,} bytes")
+            return Rejection(Reason.VALUE_TOO_LARGE, "the value or its batch is too large")
         try:
             content = value.removeprefix(_BYTE_ORDER_MARK).decode()
         except UnicodeDecodeError:

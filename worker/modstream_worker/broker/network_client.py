@@ -1,11 +1,9 @@
-"""Repairs to kafka-python 3.0, each covered by a test against a real broker."""
+"""kafka-python 3.0's network client, with two repairs."""
 
-from functools import cache
 from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
-from kafka.record.default_records import DefaultRecordBatch
 
 _REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
@@ -37,27 +35,3 @@ class NetworkClient(KafkaNetClient):
     def _note_refusal(self, error: Exception) -> None:
         if isinstance(error, _REFUSALS):
             self._refusal = error
-
-
-class _LenientBytes(bytearray):
-    def __getitem__(self, index: Any) -> Any:
-        item = super().__getitem__(index)
-        return _LenientBytes(item) if isinstance(index, slice) else item
-
-    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
-        return super().decode(encoding, errors)
-
-
-@cache
-def tolerate_invalid_header_names() -> None:
-    """Brokers accept header names that are not UTF-8, and the library cannot read past one."""
-    read_strictly = DefaultRecordBatch._read_msg
-
-    def read(batch: DefaultRecordBatch) -> object:
-        try:
-            return read_strictly(batch)
-        except UnicodeDecodeError:
-            batch._buffer = _LenientBytes(batch._buffer)
-            return read_strictly(batch)
-
-    DefaultRecordBatch._read_msg = read
