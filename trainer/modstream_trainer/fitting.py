@@ -1,6 +1,7 @@
 """Supervised training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from modstream.layouts import Padded
+from modstream.network import Network
 from modstream.scoring import Floats, Task
 from modstream.sequences import positions_in
 from modstream_trainer.batching import LengthBuckets
@@ -37,8 +39,8 @@ def losses(task: Task, logits: Tensor, targets: Tensor) -> Tensor:
 
 class _Batches:
     def __init__(self, model: Model, examples: Examples, schedule: Schedule) -> None:
-        self._windows, self._examples = model.windows(examples.texts), examples
-        lengths = np.add.reduceat(self._windows.tokens.lengths, self._windows.firsts)
+        self.windows, self._examples = model.windows(examples.texts), examples
+        lengths = np.add.reduceat(self.windows.tokens.lengths, self.windows.firsts)
         window = model.spec.windowing.size
         lengths = np.minimum(lengths, MOST_WINDOWS * window)
         self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed, window)
@@ -46,15 +48,15 @@ class _Batches:
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:
         rows, examples = self._buckets[index], self._examples
-        counts = self._windows.counts[rows]
+        counts = self.windows.counts[rows]
         kept = np.minimum(counts, MOST_WINDOWS)
         owner = np.repeat(np.arange(len(rows)), kept)
         chosen = (
-            self._windows.firsts[rows][owner] + positions_in(kept) * counts[owner] // kept[owner]
+            self.windows.firsts[rows][owner] + positions_in(kept) * counts[owner] // kept[owner]
         )
         weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
         return (
-            *tensors(self._windows.tokens.take(chosen)),
+            *tensors(self.windows.tokens.take(chosen)),
             torch.from_numpy(owner),
             torch.from_numpy(examples.targets[rows]).float(),
             torch.from_numpy(weights).float(),
@@ -65,17 +67,32 @@ class _Objective(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.network, self.task = model.network, model.spec.task
+        self.flagged = [label in model.spec.sensitive for label in model.spec.labels]
 
     def forward(
         self, ids: Tensor, mask: Tensor, owner: Tensor, targets: Tensor, weights: Tensor
     ) -> Tensor:
         logits = self.network(ids, Padded(mask)).float()
-        # A text is sensitive when any window is; a class describes the text as a whole.
-        merge = "mean" if self.task == "multi-class" else "amax"
-        merged = torch.zeros_like(targets).scatter_reduce(
-            0, owner[:, None].expand_as(logits), logits, merge, include_self=False
-        )
+        merged = self._merged(logits, owner, len(targets))
         return (losses(self.task, merged, targets) * weights).mean()
+
+    def _merged(self, logits: Tensor, owner: Tensor, texts: int) -> Tensor:
+        """As in serving: the worst window decides, or the mean where nothing is sensitive."""
+
+        def per_text(values: Tensor, owner: Tensor, how: str) -> Tensor:
+            start, index = (
+                values.new_zeros(texts, values.shape[1]),
+                owner[:, None].expand_as(values),
+            )
+            return start.scatter_reduce(0, index, values, how, include_self=False)
+
+        if self.task != "multi-class":
+            return per_text(logits, owner, "amax")
+        if any(self.flagged):
+            alarm = logits.detach().softmax(1)[:, self.flagged].sum(1, keepdim=True)
+            worst = ~(alarm < per_text(alarm, owner, "amax")[owner]).squeeze(1)  # keeps NaN
+            logits, owner = logits[worst], owner[worst]
+        return per_text(logits, owner, "mean")
 
 
 def fit(model: Model, examples: Examples, validation: Examples | None, schedule: Schedule) -> None:
@@ -88,10 +105,39 @@ def fit(model: Model, examples: Examples, validation: Examples | None, schedule:
         scaled = (losses(model.spec.task, logits * scale, targets).numpy() for scale in _SCALES)
         return -float(min(np.average(loss, weights=validation.weights) for loss in scaled))
 
-    train(
-        _Objective(model),
-        _Batches(model, examples, schedule),
-        schedule,
-        untrained=nn.ModuleList([model.network.head, model.network.classifier]),
-        validate=validate if validation else None,
-    )
+    batches = _Batches(model, examples, schedule)
+    also = model.windows(validation.texts if validation else []).tokens.ids
+    with _only_words(model.network, np.union1d(batches.windows.tokens.ids, also)):
+        train(
+            _Objective(model),
+            batches,
+            schedule,
+            untrained=nn.ModuleList([model.network.head, model.network.classifier]),
+            validate=validate if validation else None,
+        )
+
+
+class _SomeWords(nn.Embedding):
+    """Part of an embedding table, under the ids of the whole."""
+
+    def __init__(self, whole: nn.Embedding, ids: Tensor) -> None:
+        rows = whole.weight.detach()[ids]
+        super().__init__(*rows.shape, _weight=rows, _freeze=not whole.weight.requires_grad)
+        self.places = nn.Buffer(ids.new_zeros(len(whole.weight)), persistent=False)
+        self.places[ids] = torch.arange(len(ids), device=ids.device)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return super().forward(self.places[ids])
+
+
+@contextmanager
+def _only_words(network: Network, used: np.ndarray) -> Iterator[None]:
+    """Spares every step the unused vectors, which can be most of a model's weights."""
+    whole = network.embeddings.words
+    ids = torch.from_numpy(used).long().to(whole.weight.device)
+    network.embeddings.words = some = _SomeWords(whole, ids)
+    try:
+        yield
+    finally:
+        network.embeddings.words = whole.to(some.weight.device)
+        whole.weight.data[ids] = some.weight.data
