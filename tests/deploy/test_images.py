@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from modstream.bundle import Bundle
 from modstream_worker import stack
 from modstream_worker.stack.downloads import conda_programs
 from tests.deploy.support import DEPLOY, ROOT
@@ -119,7 +120,13 @@ def test_gpu_triton_image_has_torch_that_works_with_numpy_1(build):
     assert image.run("python3", "-c", check).startswith("1.")
 
 
-def test_trainer_image_loads_its_commands(build):
+def test_trainer_image_runs_the_training_job(build, render):
     image = build("trainer")
-    for command in ("fit", "export"):
-        assert f"usage: modstream-train {command}" in image.run(*image.entrypoint, command, "-h")
+    rows = [f"{n}楼{text}" for n in range(20) for text in ("是个蠢货,1", "说得有理,0")]
+    (image.opt / "data").mkdir()
+    (image.opt / "data/labelled.csv").write_text("\n".join(["text,label", *rows]), encoding="utf-8")
+    copy(ROOT / "model_repo", image.opt / "models/repository")
+
+    [job] = render("training")["Job", "train"]["spec"]["template"]["spec"]["containers"]
+    image.run(*job["command"], job["args"][0].replace(" /", f" {image.opt}/"))
+    assert Bundle.open(image.opt / "models/repository/modstream/2/bundle").spec.task == "binary"

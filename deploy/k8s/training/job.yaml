@@ -24,7 +24,7 @@ spec:
           command: [sh, -ec]
           args:
             - |
-              modstream-train fit /data/labelled.csv --output /tmp/model
+              modstream-train fit /data/labelled.csv --out /tmp/model
               modstream-train export /tmp/model --repository /models/repository
           resources:
             requests: { cpu: "2", memory: 8Gi }
@@ -36,8 +36,10 @@ spec:
           volumeMounts:
             - { name: data, mountPath: /data, readOnly: true }
             - { name: models, mountPath: /models }
+            - { name: shared-memory, mountPath: /dev/shm }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: data, persistentVolumeClaim: { claimName: training-data } }
         - { name: models, persistentVolumeClaim: { claimName: models } }
+        - { name: shared-memory, emptyDir: { medium: Memory } } # for the batch loaders
         - { name: tmp, emptyDir: {} }

@@ -16,7 +16,7 @@ LOG_TAIL_LINES = 20
 # The guard reads process group ids from a pipe. The pipe closes however its writer ends, even by
 # SIGKILL, and the guard then kills the last group named and removes the files.
 _GUARD = """
-while read -r line; do group=$line; done
+while read -r line && [ "$line" != end ]; do group=$line; done
 [ -z "$group" ] || { kill -s KILL -- "-$group"; sleep 1; }
 rm -rf "$1" "/dev/shm/${1##*/}"*
 """
@@ -98,7 +98,7 @@ class Sandbox:
     def close(self) -> None:
         self.kill()
         if self._guard.returncode is None:
-            self._guard.communicate()
+            self._guard.communicate(b"end\n")  # a forked child may hold the pipe open
 
     def log_text(self) -> str:
         """All that the latest command has printed."""

@@ -3,7 +3,7 @@
   value: { name: models, persistentVolumeClaim: { claimName: models } }
 - op: add
   path: /spec/template/spec/containers/0/volumeMounts/-
-  value: { name: models, mountPath: /models, readOnly: true }
+  value: { name: models, mountPath: /models } # writable, so that `kubectl exec` can roll back
 - op: replace
   path: /spec/template/spec/containers/0/args/0
   value: --model-repository=/models/repository
