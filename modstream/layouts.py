@@ -51,29 +51,25 @@ class Padded:
 class Packed:
     """[tokens], texts end to end with no padding, for the GPU. Shapes never depend on values."""
 
-    def __init__(self, bounds: Tensor, tokens: int, longest: int) -> None:
-        self.bounds = bounds  # int32 [texts + 1], from 0 to `tokens`
-        self.longest = longest
+    def __init__(self, bounds: Tensor, tokens: int) -> None:
+        """`bounds` are int32 [texts + 1], from 0. Each token past the last stands alone."""
+        self.bounds = bounds
         self.index = torch.arange(tokens, device=bounds.device, dtype=bounds.dtype)
-        self.owner = torch.searchsorted(bounds[1:], self.index, right=True)
+        owner = torch.searchsorted(bounds[1:-1], self.index, right=True)
+        spare = self.index >= bounds[-1]
+        self.starts = torch.where(spare, self.index, bounds[owner])  # of each token's text
+        self.ends = torch.where(spare, self.index + 1, bounds[owner + 1])
 
     def positions(self) -> Tensor:
-        return self.index - self.bounds[self.owner]
+        return self.index - self.starts
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        if query.is_cuda:
-            from torch.nn.attention.varlen import varlen_attn
-
-            return varlen_attn(
-                query, key, value, self.bounds, self.bounds, self.longest, self.longest
-            )
         query, key, value = (part.transpose(0, 1) for part in (query, key, value))
-        visible = self.owner[:, None] == self.owner
+        visible = self.starts[:, None] == self.starts
         return functional.scaled_dot_product_attention(query, key, value, visible).transpose(0, 1)
 
     def ahead(self, vectors: Tensor, steps: int) -> Tensor:
-        inside = self.index + steps < self.bounds[self.owner + 1]
-        return torch.where(inside[:, None], vectors.roll(-steps, 0), 0)
+        return torch.where((self.index + steps < self.ends)[:, None], vectors.roll(-steps, 0), 0)
 
     def pool(self, features: Tensor) -> Tensor:
         return torch.segment_reduce(features, "max", offsets=self.bounds, unsafe=True, initial=0)
