@@ -1,4 +1,4 @@
-"""Teaching a small BERT-CNN to answer, and to read, as a large model does."""
+"""Teaching a small BERT-CNN to answer as a large model does."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -9,22 +9,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
+from tqdm import tqdm
 
 from modstream.layouts import Padded
 from modstream.network import Network
 from modstream.normalize import HAN
+from modstream.scoring import Floats, Task
 from modstream_trainer.batching import LengthBuckets
-from modstream_trainer.fitting import losses
+from modstream_trainer.fitting import Examples, losses
 from modstream_trainer.model import Model, tensors
 from modstream_trainer.training import Schedule, train
 from modstream_trainer.vocabulary import sound
 
 TEMPERATURE = 2.0
-READING_WEIGHT = 1.0
 DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
 
-# From a text, what the teacher is shown and what the student is shown.
-Views = Callable[[str, random.Random], tuple[str, str]]
+_TEXTS_PER_CALL = 50_000
+
+Disguise = Callable[[str, random.Random], str]
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,29 @@ class StudentSize:
     filters: int = 64
 
 
+def lessons(texts: Sequence[str], answer: Callable[[list[str]], Floats], window: int) -> Examples:
+    """`texts`, cut to fit one window each, with the teacher's probabilities for them."""
+    room = window - 2
+    pieces = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
+    starts = tqdm(range(0, len(pieces), _TEXTS_PER_CALL), "teacher")
+    return Examples(
+        pieces, np.concatenate([answer(pieces[at : at + _TEXTS_PER_CALL]) for at in starts])
+    )
+
+
 def distill(
     teacher: Model,
-    texts: Sequence[str],
+    examples: Examples,
     size: StudentSize,
     schedule: Schedule = DEFAULT_SCHEDULE,
-    views: Views = lambda text, _: (text, text),
+    disguise: Disguise = lambda text, _: text,
 ) -> Model:
-    """A new student, trained on the teacher's answers for `texts`, which need no labels."""
+    """A new student that gives the teacher's answers, also for texts seen through `disguise`."""
     torch.manual_seed(schedule.seed)
     student = _new_student(teacher, size)
     words = student.network.embeddings.words
     parametrize.register_parametrization(words, "weight", _SharedSounds(student))
-    train(_Objective(teacher, student), _Batches(teacher, texts, views, schedule), schedule)
+    train(_Objective(student), _Batches(student, examples, disguise, schedule), schedule)
     parametrize.remove_parametrizations(words, "weight")
     return student
 
@@ -97,65 +109,36 @@ class _SharedSounds(nn.Module):
 
 class _Batches:
     def __init__(
-        self, model: Model, texts: Sequence[str], views: Views, schedule: Schedule
+        self, model: Model, examples: Examples, disguise: Disguise, schedule: Schedule
     ) -> None:
-        self._spec, self._encoder, self._views, self._seed = (
-            model.spec,
-            model.encoder,
-            views,
-            schedule.seed,
-        )
-        room = model.spec.windowing.size - 2
-        self._texts = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
-        lengths = np.array([len(text) for text in self._texts])
+        self._spec, self._encoder, self._texts = model.spec, model.encoder, examples.texts
+        self._targets = _softened(model.spec.task, torch.from_numpy(examples.targets))
+        self._disguise, self._seed = disguise, schedule.seed
+        lengths = np.array([len(text) for text in examples.texts])
         self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed)
         self.per_epoch = self._buckets.per_epoch
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:
-        chance = random.Random(hash((self._seed, index)))
-        pairs = [self._views(self._texts[row], chance) for row in self._buckets[index]]
-        shown, seen = (self._spec.windows(self._encoder, side) for side in zip(*pairs, strict=True))
+        rows, chance = self._buckets[index], random.Random(hash((self._seed, index)))
+        texts = [self._disguise(self._texts[row], chance) for row in rows]
+        windows = self._spec.windows(self._encoder, texts)
         # A disguise that pushes a text past one window might cut off the part that matters.
-        whole = seen.counts <= shown.counts
-        return (
-            *tensors(shown.tokens.take(shown.firsts)),
-            *tensors(seen.tokens.take(seen.firsts)),
-            torch.from_numpy(whole),
-        )
+        whole = torch.from_numpy(windows.counts == 1)
+        return *tensors(windows.tokens.take(windows.firsts)), self._targets[rows], whole
+
+
+def _softened(task: Task, probabilities: Tensor) -> Tensor:
+    """Spread out, so that the student also learns how sure the teacher is of the clear cases."""
+    if task == "multi-class":
+        return (probabilities.log() / TEMPERATURE).softmax(1)
+    return (probabilities.logit(eps=1e-6) / TEMPERATURE).sigmoid()
 
 
 class _Objective(nn.Module):
-    """Matches the teacher's answer and, where tokens line up, its vectors halfway up."""
-
-    def __init__(self, teacher: Model, student: Model) -> None:
+    def __init__(self, student: Model) -> None:
         super().__init__()
-        self.task = teacher.spec.task
-        self.teacher, self.student = teacher.network.requires_grad_(False), student.network
-        self.bridge = nn.Linear(student.spec.architecture.width, teacher.spec.architecture.width)
+        self.network, self.task = student.network, student.spec.task
 
-    def forward(
-        self, ids: Tensor, mask: Tensor, seen_ids: Tensor, seen_mask: Tensor, whole: Tensor
-    ) -> Tensor:
-        with torch.no_grad():
-            wanted_vectors, wanted = _read(self.teacher.eval(), ids, mask)
-        vectors, logits = _read(self.student, seen_ids, seen_mask)
-        soft = wanted / TEMPERATURE
-        targets = soft.softmax(1) if self.task == "multi-class" else soft.sigmoid()
-        answer = losses(self.task, logits / TEMPERATURE, targets) * whole * TEMPERATURE**2
-
-        shared = min(mask.shape[1], seen_mask.shape[1])
-        aligned = mask[:, :shared] & (mask.sum(1) == seen_mask.sum(1))[:, None]
-        likeness = functional.cosine_similarity(
-            self.bridge(vectors[:, :shared]), wanted_vectors[:, :shared], dim=-1
-        )
-        reading = ((1 - likeness) * aligned).sum() / aligned.sum().clamp(min=1)
-        return answer.mean() + READING_WEIGHT * reading
-
-
-def _read(network: Network, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """Token vectors from two thirds of the way up, where they still describe words, and logits."""
-    layout = Padded(mask)
-    states = [network.embeddings(ids, layout)]
-    for layer in network.layers:
-        states.append(layer(states[-1], layout))
-    return states[round(len(network.layers) * 2 / 3)], network.classify(states[-1], layout).float()
+    def forward(self, ids: Tensor, mask: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
+        logits = self.network(ids, Padded(mask)).float()
+        return (losses(self.task, logits / TEMPERATURE, targets) * counted).mean()

@@ -1,5 +1,6 @@
 """A model as the trainer holds it: a spec, a tokenizer and a PyTorch network."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,11 @@ from modstream.sequences import Sequences
 from modstream.spec import Spec
 from modstream.tokenizing import TextEncoder
 from modstream.windows import Windows
+
+# Batches of ever-changing shapes would otherwise leave GPU memory in unusable fragments.
+os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+# cuDNN's attention makes a new plan for each batch shape, and every batch has its own.
+torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def default_device() -> torch.device:
