@@ -1,0 +1,49 @@
+import json
+import shutil
+
+import pytest
+
+from modstream.bundle import MANIFEST, WEIGHTS, Bundle, bundled_model, model_repository
+from modstream.errors import BundleError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(bundled_model(), tmp_path / "bundle")
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / MANIFEST).read_text())
+    change(manifest)
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+
+
+def test_bundled_model_is_under_25_megabytes():
+    assert sum(path.stat().st_size for path in model_repository().rglob("*")) < 25_000_000
+
+
+def test_digest_follows_the_files_and_ignores_strays(folder):
+    original = Bundle.open(bundled_model())
+    (folder / ".DS_Store").write_text("stray")
+    assert Bundle.open(folder).digest == original.digest
+    (folder / ".DS_Store").unlink()
+    assert Bundle.seal(folder, original.spec).digest == original.digest
+    (folder / WEIGHTS).write_bytes(b"other")
+    assert Bundle.seal(folder, original.spec).digest != original.digest
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: (f / WEIGHTS).write_bytes(b"cut"), "weights.safetensors is damaged"),
+        (lambda f: (f / WEIGHTS).unlink(), "has no weights.safetensors"),
+        (lambda f: shutil.rmtree(f), "is not a model bundle"),
+        (lambda f: (f / MANIFEST).write_text("[]"), "not a bundle manifest"),
+        (lambda f: edit_manifest(f, lambda m: m.update(format=2)), "upgrade modstream"),
+        (lambda f: edit_manifest(f, lambda m: m["model"].update(review_at=0)), "policy file"),
+    ],
+)
+def test_damage_is_named(folder, damage, message):
+    damage(folder)
+    with pytest.raises(BundleError, match=message):
+        Bundle.open(folder)
