@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +32,8 @@ class CpuRunner:
         self._cores = usable_cores()
 
     def submit(self, windows: Sequences) -> Callable[[], Floats]:
+        if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
+            return partial(self._run, "logits", windows)
         threads = _threads(self._cores, os.getpid())
         jobs = [threads.submit(self._run, "logits", b) for b in _batches(windows, self._cores)]
         return lambda: np.concatenate([job.result() for job in jobs])
