@@ -16,7 +16,8 @@ from modstream.policy import LivePolicy, load_policy
 
 TERMS = 100_000
 TEXTS = 2_000
-ROUNDS = 5
+TURN_TEXTS = 100
+ROUNDS = 4
 
 
 def made_up_terms(texts: list[str]) -> list[str]:
@@ -35,6 +36,17 @@ def seconds_for(moderator: Moderator, texts: list[str]) -> float:
     return perf_counter() - started
 
 
+def rates(moderators: list[Moderator], texts: list[str]) -> list[float]:
+    """Texts a second. Short turns, and each turn's best time, keep the machine's drift out."""
+    totals = [0.0] * len(moderators)
+    for start in range(0, len(texts), TURN_TEXTS):
+        turn = texts[start : start + TURN_TEXTS]
+        rounds = [[seconds_for(moderator, turn) for moderator in moderators] for _ in range(ROUNDS)]
+        for index, seconds in enumerate(zip(*rounds, strict=True)):
+            totals[index] += min(seconds)
+    return [len(texts) / total for total in totals]
+
+
 def seconds_until_edit_applies(path: Path, engine: Engine, texts: list[str]) -> float:
     """While the engine is kept busy, and for a text whose score is cached."""
     probe = "新加的一个词语"
@@ -46,7 +58,7 @@ def seconds_until_edit_applies(path: Path, engine: Engine, texts: list[str]) -> 
         started = perf_counter()
         terms.write_bytes(original + f"\n{probe}".encode())
         while probe not in [hit.term for hit in cached.moderate(probe).hits]:
-            busy.moderate_many(texts[:200])
+            busy.moderate_many(texts[:TURN_TEXTS])
         seconds = perf_counter() - started
     terms.write_bytes(original)
     return seconds
@@ -57,9 +69,9 @@ def measure(path: Path, engine: Engine, texts: list[str]) -> str:
     policy = load_policy(path)
     loading = perf_counter() - started
 
-    pair = [Moderator(engine, each, cache=MemoryCache(0)) for each in (None, policy)]
-    rounds = [[seconds_for(moderator, texts) for moderator in pair] for _ in range(ROUNDS)]
-    plain, listed = (len(texts) / median(column) for column in zip(*rounds, strict=True))
+    plain, listed = rates(
+        [Moderator(engine, p, cache=MemoryCache(0)) for p in (None, policy)], texts
+    )
 
     cached = Moderator(engine, policy)
     hit = sum(isinstance(v, Verdict) and bool(v.hits) for v in cached.moderate_many(texts))
