@@ -45,8 +45,8 @@ spec:
           lifecycle:
             preStop: { sleep: { seconds: 5 } }
           resources:
-            requests: { cpu: "2", memory: 1Gi }
-            limits: { cpu: "2", memory: 3Gi } # the engine takes its thread count from the CPU limit
+            requests: { cpu: "2", memory: 512Mi }
+            limits: { cpu: "2", memory: 2Gi } # the engine takes its thread count from the CPU limit
           volumeMounts:
             - { name: shared-memory, mountPath: /dev/shm }
             - { name: tmp, mountPath: /tmp }

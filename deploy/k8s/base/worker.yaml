@@ -37,7 +37,7 @@ spec:
             httpGet: { path: /readyz, port: metrics }
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 500m, memory: 256Mi }
+            requests: { cpu: 250m, memory: 256Mi }
             limits: { memory: 768Mi }
           volumeMounts:
             - { name: policy, mountPath: /etc/modstream/policy, readOnly: true }
