@@ -1,10 +1,10 @@
 """Kafka to Kafka through Redis and Triton, all on this machine: `python -m benchmarks.stream FILE`.
 
-Prints one JSON object: the rate on distinct texts, the latency at half that rate, and the rate
-per CPU-second of the worker's own when every text is cached.
+The load generator runs on the same cores too.
 """
 
 import argparse
+import gc
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measuring import print_table
 from modstream.files import FileOptions, Record, read_records
 from modstream_worker.broker.topics import Message
 from modstream_worker.stack import Kafka, Redis, Triton, running
@@ -20,7 +21,8 @@ from tests.rig import Rig, WorkerProcess, metric
 
 PARTITIONS = 4
 WARM_UP_RECORDS = 2000
-SEND_EVERY_SECONDS = 0.005
+CACHED_RECORDS = 200_000
+SEND_EVERY_SECONDS = 0.01
 
 
 def distinct_messages(texts: Sequence[str]) -> Iterator[Message]:
@@ -90,7 +92,7 @@ def measure_cached_rate(
     return records / used
 
 
-def measure(texts: Sequence[str], records: int, seconds: float, delivery: str) -> dict[str, float]:
+def measure(texts: Sequence[str], records: int, seconds: float, delivery: str) -> list[list[str]]:
     fresh = distinct_messages(list(dict.fromkeys(text.rstrip() for text in texts)))
     kafka, redis, triton = Kafka(), Redis(), Triton()
     with (
@@ -105,31 +107,35 @@ def measure(texts: Sequence[str], records: int, seconds: float, delivery: str) -
         ) as rig,
     ):
         worker = rig.worker().ready()
-        measure_latency(rig, worker, list(islice(fresh, WARM_UP_RECORDS)), WARM_UP_RECORDS / 4)
+        gc.disable()  # a collection here would count as the worker's latency
+        measure_latency(rig, worker, list(islice(fresh, WARM_UP_RECORDS)), WARM_UP_RECORDS / 5)
         backlog = list(islice(fresh, records))
         rate = measure_rate(rig, worker, backlog)
-        paced = list(islice(fresh, int(seconds * rate / 2)))
-        latencies = measure_latency(rig, worker, paced, rate / 2)
-        return {
-            "records_per_second": rate,
-            "half_load_p50_ms": float(np.percentile(latencies, 50)),
-            "half_load_p99_ms": float(np.percentile(latencies, 99)),
-            "cached_records_per_cpu_second": measure_cached_rate(rig, worker, backlog, 200_000),
-            "worker_megabytes": metric(worker.port, "process_resident_memory_bytes") / 1e6,
-        }
+        rows = [["Distinct texts", f"{rate:,.0f} records/s"]]
+        for load in (0.1, 0.5):
+            paced = list(islice(fresh, int(seconds * rate * load)))
+            median, p99 = np.percentile(measure_latency(rig, worker, paced, rate * load), [50, 99])
+            figure = f"median {median:.0f} ms, p99 {p99:.0f} ms"
+            rows.append([f"Produce to verdict at {load:.0%} of that rate", figure])
+        cached_rate = measure_cached_rate(rig, worker, backlog, CACHED_RECORDS)
+        return [
+            *rows,
+            ["Every text cached", f"{cached_rate:,.0f} records per CPU-second of the worker"],
+            ["The worker's peak memory", f"{worker.peak_megabytes():.0f} MB"],
+        ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="real comments, in any format that classify reads")
     parser.add_argument("--records", type=int, default=20_000, help="for the rate")
-    parser.add_argument("--seconds", type=float, default=15, help="for the latency")
+    parser.add_argument("--seconds", type=float, default=10, help="for the latency")
     parser.add_argument("--delivery", default="at-least-once", help="or exactly-once")
     arguments = parser.parse_args()
     rows = read_records(arguments.file, FileOptions())
     texts = [row.text for row in rows if isinstance(row, Record)]
     figures = measure(texts, arguments.records, arguments.seconds, arguments.delivery)
-    print(json.dumps({name: round(value, 1) for name, value in figures.items()}))
+    print_table([f"Kafka to Kafka, {arguments.delivery}", "Measured"], figures)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import urllib.request
 import uuid
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
@@ -51,6 +53,10 @@ class WorkerProcess(Sandbox):
 
     def metric(self, name, **labels):
         return metric(self.port, f"modstream_{name}", **labels)
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
 
     def passes(self, probe):
         assert self.alive(), self.log_text()
@@ -116,7 +122,7 @@ class Rig(ExitStack):
 
     def open_producer(self, **options):
         producer = self.client(
-            KafkaProducer, max_request_size=9_000_000, metrics_enabled=False, **options
+            KafkaProducer, max_request_size=100_000_000, metrics_enabled=False, **options
         )
         self.callback(producer.close, timeout=5)
         return producer

@@ -8,8 +8,8 @@ from modstream_worker.stream.member import Member
 read = Member.read
 
 
-def read_and_commit(member):
-    records, offsets = read(member)
+def read_and_commit(member, limit):
+    records, offsets = read(member, limit)
     member.commit(offsets)
     return records, offsets
 

@@ -105,6 +105,18 @@ def test_odd_records_never_stop_the_stream(rig):
     assert reasons(rig) == ["not_json", "tombstone", "too_long", "value_too_large", "wrong_type"]
 
 
+def test_junk_that_expands_enormously_does_not_exhaust_memory(rig):
+    producer = rig.open_producer(compression_type="zstd")
+    for size in [70_000_000] + [3_000_000] * 150:
+        producer.send(rig.input, b"x" * size, partition=0).get(30)
+    rig.send({"text": "hi"}, partition=0)
+    worker = rig.worker()
+    rig.wait_until_committed()
+    assert reasons(rig) == ["not_json"] * 150 + ["value_too_large"]
+    assert len(rig.verdicts()) == 1
+    assert worker.peak_megabytes() < 400
+
+
 def test_topics_with_low_limits_or_compaction_never_wedge_a_partition(kafka, triton):
     config = {"max.message.bytes": "2000", "cleanup.policy": "compact"}
     with Rig(kafka, 1, config, triton__url=triton.address, output__text=True) as rig:

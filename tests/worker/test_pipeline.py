@@ -9,7 +9,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 
 from modstream.errors import ScorerUnavailableError
 from modstream_worker.broker.producer import BulkProducer
-from modstream_worker.settings import KafkaSettings
+from modstream_worker.settings import BatchSettings, KafkaSettings
 from modstream_worker.stream import pipeline as pipeline_module
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.publisher import Publisher, TransactionalPublisher
@@ -23,7 +23,11 @@ def producer(monkeypatch):
     return producer
 
 
-def open_pipeline(process=lambda records: records, transactional=False):
+class Record(str):
+    serialized_key_size = serialized_value_size = serialized_header_size = 0
+
+
+def open_pipeline(process=lambda records: records, transactional=False, max_records=1):
     processor = Mock(process=process, parcels=lambda batches: [r for b in batches for r in b])
     settings = KafkaSettings()
     publisher = (
@@ -31,7 +35,9 @@ def open_pipeline(process=lambda records: records, transactional=False):
         if transactional
         else Publisher(settings)
     )
-    return closing(Pipeline(processor, publisher, capacity=2))
+    return closing(
+        Pipeline(processor, publisher, BatchSettings(max_records=max_records, in_flight=2))
+    )
 
 
 def written(producer):
@@ -46,16 +52,34 @@ def test_a_fast_batch_waits_for_a_slow_one_before_it_and_work_is_bounded(produce
         return records
 
     with open_pipeline(process) as pipeline:
-        pipeline.submit(["slow"], {"partition": 1})
-        pipeline.submit(["fast"], {"partition": 2})
+        pipeline.submit([Record("slow")], {"partition": 1})
+        pipeline.submit([Record("fast")], {"partition": 2})
         overlapped = fast_is_scored.wait(10)
         before = (pipeline.wait_for_room(0.05), written(producer), pipeline.publisher.committable)
         release.set()
         assert overlapped
-        assert before == (False, [], {})
+        assert before == (0, [], {})
         assert pipeline.drain(10)
         assert written(producer) == ["slow", "fast"]
         assert pipeline.publisher.committable == {"partition": 2}
+
+
+def test_an_idle_model_gets_a_record_at_once_and_a_busy_one_gets_the_rest_together(producer):
+    release, batches = threading.Event(), []
+
+    def process(records):
+        batches.append(records)
+        release.wait()
+        return records
+
+    with open_pipeline(process, max_records=10) as pipeline:
+        for name in "abcd":
+            pipeline.submit([Record(name)], {})
+        room = pipeline.wait_for_room(0)
+        release.set()
+        assert pipeline.drain(10)
+    assert room == 7
+    assert batches == [["a"], ["b", "c", "d"]]
 
 
 def test_an_outage_is_retried_and_a_bug_is_raised(producer):
@@ -78,8 +102,8 @@ def test_after_a_failed_step_nothing_is_committed_for_it_or_behind_it(
 ):
     getattr(producer, step).side_effect = [KafkaError(), None]
     with open_pipeline(transactional=transactional) as pipeline:
-        pipeline.submit(["first"], {"partition": 1})
-        pipeline.submit(["second"], {"partition": 2})
+        pipeline.submit([Record("first")], {"partition": 1})
+        pipeline.submit([Record("second")], {"partition": 2})
         with pytest.raises(KafkaError):
             pipeline.drain(10)
         assert pipeline.publisher.committable == {}
@@ -91,7 +115,7 @@ def test_a_transaction_that_hangs_is_noticed(producer, monkeypatch):
     release = threading.Event()
     producer.commit_transaction.side_effect = release.wait
     with open_pipeline(transactional=True) as pipeline:
-        pipeline.submit(["record"], {"partition": 1})
+        pipeline.submit([Record("record")], {"partition": 1})
         with pytest.raises(KafkaTimeoutError):
             eventually(lambda: pipeline.drain(0.05), 10)
     release.set()

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -48,5 +49,8 @@ def configure_logging(level: str) -> None:
     handler.addFilter(_KafkaRepeats())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    sys.excepthook = lambda *error: logging.critical("crashed", exc_info=error)
     # Below WARNING, kafka-python logs whole records and login exchanges.
     logging.getLogger("kafka").setLevel(max(logging.WARNING, logging.root.level))
+    # It warns of each hand-over, during which the worker holds up its I/O thread on purpose.
+    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)

@@ -106,7 +106,7 @@ class KafkaSettings(Login):
     """Silence after which a worker's partitions move and its open transaction is aborted"""
     connect_timeout_seconds: Seconds = 30
     """How long start-up waits for a broker"""
-    max_message_bytes: Annotated[int, Field(ge=1024)] = 1_048_576
+    max_message_bytes: Annotated[int, Field(ge=1024, le=32 << 20)] = 1_048_576
     """Largest record to write; a topic's own lower limit is respected"""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     """`PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`"""
@@ -189,9 +189,9 @@ class BatchSettings(Section):
     max_records: Annotated[int, Field(ge=1, le=8192)] = 512
     """Size at which a batch closes"""
     max_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 0
-    """Age at which a batch closes; at 0 it takes what has arrived and never waits for more"""
+    """Age at which a batch closes when the model is idle; 0 adds no wait"""
     in_flight: Annotated[int, Field(ge=1, le=64)] = 4
-    """Batches being scored or published at once"""
+    """Most batches being gathered, scored or published at once"""
 
 
 class TritonSettings(Certificates):

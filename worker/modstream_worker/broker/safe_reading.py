@@ -48,7 +48,9 @@ def _append_by_weight(fetcher: Fetcher, drained: Any, part: Any, places: int, *r
 def _records(batch: DefaultRecordBatch) -> Iterator[DefaultRecord]:
     if not _expand(batch):
         for offset in range(batch.base_offset, batch.next_offset):
-            yield DefaultRecord(0, offset, batch.max_timestamp, batch.timestamp_type, None, _UNREAD, [])
+            yield DefaultRecord(
+                0, offset, batch.max_timestamp, batch.timestamp_type, None, _UNREAD, []
+            )
         return
     for _ in range(batch.records_count):
         try:

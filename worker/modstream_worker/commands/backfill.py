@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         task = progress.add_task(kafka.input_topic, total=reader.total)
         processor = Processor(settings, moderator, topics)
-        with closing(Pipeline(processor, Publisher(kafka), settings.batch.in_flight)) as pipeline:
+        with closing(Pipeline(processor, Publisher(kafka), settings.batch)) as pipeline:
             for records in reader.batches(settings.batch.max_records):
                 while not pipeline.wait_for_room(_CHECK_SECONDS):
                     pass

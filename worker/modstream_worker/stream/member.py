@@ -32,7 +32,7 @@ class Member(AsyncConsumerRebalanceListener):
     """
 
     def __init__(self, settings: Settings, release: Callable[[bool], Offsets]) -> None:
-        self._batch = settings.batch
+        self._linger_seconds = settings.batch.max_wait_ms / 1000
         self._release = release
         self._committed: Offsets = {}
         self._read_to: Offsets = {}
@@ -87,9 +87,9 @@ class Member(AsyncConsumerRebalanceListener):
                 self._consumer.seek(partition, offset)
         return True
 
-    def read(self) -> tuple[list[ConsumerRecord], Offsets]:
-        """The next batch and the offsets after it. Nothing if partitions have moved meanwhile."""
-        generation, limit = self.generation, self._batch.max_records
+    def read(self, limit: int) -> tuple[list[ConsumerRecord], Offsets]:
+        """The next records and the offsets after it. Nothing if partitions have moved meanwhile."""
+        generation = self.generation
         if paused := self._consumer.paused():
             self._consumer.resume(*paused)
         records: list[ConsumerRecord] = []
@@ -105,7 +105,7 @@ class Member(AsyncConsumerRebalanceListener):
             if not records:
                 offsets = self._skipped()
                 break
-            closes_at = closes_at or time.monotonic() + self._batch.max_wait_ms / 1000
+            closes_at = closes_at or time.monotonic() + self._linger_seconds
             wait_ms = (closes_at - time.monotonic()) * 1000
         self._read_to |= offsets
         return records, offsets

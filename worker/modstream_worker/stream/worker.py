@@ -60,8 +60,8 @@ class Worker:
                     self._pulse.beat()
                     if generation := member.join():
                         publisher = self._open_publisher(generation)
-                        capacity = self._settings.batch.in_flight
-                        self._serve_assignment(member, Pipeline(processor, publisher, capacity))
+                        pipeline = Pipeline(processor, publisher, self._settings.batch)
+                        self._serve_assignment(member, pipeline)
             except BaseException:
                 self._release(still_ours=False)
                 raise
@@ -78,12 +78,12 @@ class Worker:
                 self._pulse.beat()
                 member.commit(pipeline.publisher.committable)
                 survey(member, pipeline)
-            has_room = pipeline.wait_for_room(_ROOM_SECONDS)
-            metrics.PAUSED.set(not has_room)
-            if not has_room:
+            room = pipeline.wait_for_room(_ROOM_SECONDS)
+            metrics.PAUSED.set(not room)
+            if not room:
                 member.hold()
                 continue
-            records, offsets = member.read()
+            records, offsets = member.read(room)
             if offsets:
                 pipeline.submit(records, offsets)
 
