@@ -1,6 +1,6 @@
 """Linear layers in 8-bit integers. Scales are fixed beforehand, so no batch can change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +47,25 @@ def quantize(model: Model, windows: Sequences) -> dict[nn.Module, Int8Linear]:
         parts += model.network.head.convolutions
     layers = [part for part in parts if isinstance(part, nn.Linear)]
     seen = _observe(model, layers, windows)
-    return {layer: _least_noisy(layer, seen[layer]) for layer in layers}
+    rounded = {layer: _least_noisy(layer, seen[layer]) for layer in layers}
+    for block in model.network.layers:
+        # Attention's averaging and ReLU both let a positive factor through.
+        pairs = [(block.qkv, block.merge), (block.up, block.down)]
+        for source, target in pairs if model.spec.architecture.activation == "relu" else pairs[:1]:
+            rounded[source], rounded[target] = _smoothed_early(rounded[source], rounded[target])
+    return rounded
+
+
+def _smoothed_early(source: Int8Linear, target: Int8Linear) -> tuple[Int8Linear, Int8Linear]:
+    """`target` reads the last outputs of `source`, which can be smoothed there at no cost."""
+    if target.smoothing is None:
+        return source, target
+    others = len(source.bias) - len(target.smoothing)
+    factors = nn.functional.pad(target.smoothing, (others, 0), value=1)
+    return (
+        replace(source, weight_steps=source.weight_steps * factors, bias=source.bias * factors),
+        replace(target, smoothing=None),
+    )
 
 
 def _observe(model: Model, layers: list[nn.Linear], windows: Sequences) -> dict[nn.Module, _Inputs]:
