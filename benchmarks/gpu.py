@@ -117,6 +117,22 @@ def time_peer(peer: Peer, texts: list[str], batch: int) -> tuple[float, float]:
     return len(texts) / whole, len(texts) / network
 
 
+def time_peers(bundle: Bundle, texts: list[str]) -> None:
+    """At the better of two attention kernels, and of two batch sizes."""
+    eager = Peer(bundle, compiled=False)
+
+    def with_cudnn(enabled: bool) -> float:
+        torch.backends.cuda.enable_cudnn_sdp(enabled)
+        batches = list(eager.tokenize(texts[::4], 1024))
+        return median_seconds(lambda: eager.score(batches), repeats=1)
+
+    torch.backends.cuda.enable_cudnn_sdp(cudnn := min((False, True), key=with_cudnn))
+    for name, peer in (("", eager), (", torch.compile", Peer(bundle, compiled=True))):
+        whole, network = np.max([time_peer(peer, texts, size) for size in (256, 1024)], axis=0)
+        note = f"cuDNN attention {'on' if cudnn else 'off'}"
+        print(f"| transformers fp16{name} | {whole:,.0f} | {network:,.0f} | {note} |", flush=True)
+
+
 def time_engine(name: str, folder: Path, texts: list[str]) -> None:
     start = time.perf_counter()
     engine = Engine(folder, "cuda")
@@ -155,15 +171,8 @@ def main() -> None:
         full = arguments.full or random_bert_base(Path(scratch))
         time_engine("modstream, 12 layers", full, texts)
         time_engine("modstream, bundled model", bundled_model(), texts)
-        for compiled in () if arguments.no_peers else (False, True):
-            peer = Peer(Bundle.open(full), compiled)
-            rates = []
-            for size, cudnn in ((256, False), (1024, False), (1024, True)):
-                torch.backends.cuda.enable_cudnn_sdp(cudnn)
-                rates.append(time_peer(peer, texts, size))
-            whole, network = np.max(rates, axis=0)
-            name = "transformers fp16" + ", torch.compile" * compiled
-            print(f"| {name} | {whole:,.0f} | {network:,.0f} | best settings |", flush=True)
+        if not arguments.no_peers:
+            time_peers(Bundle.open(full), texts)
 
 
 if __name__ == "__main__":

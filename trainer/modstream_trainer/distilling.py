@@ -1,7 +1,8 @@
-"""Teaching a small BERT-CNN to answer as a large model does."""
+"""Teaching a small BERT-CNN to answer, and to read, as a large model does."""
 
 import random
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
-from tqdm import tqdm
 
 from modstream.layouts import Padded
 from modstream.network import Network
 from modstream.normalize import HAN
-from modstream.scoring import Floats, Task
 from modstream_trainer.batching import LengthBuckets
-from modstream_trainer.fitting import Examples, losses
+from modstream_trainer.fitting import losses
 from modstream_trainer.model import Model, tensors
 from modstream_trainer.training import Schedule, train
 from modstream_trainer.vocabulary import sound
@@ -24,42 +23,35 @@ from modstream_trainer.vocabulary import sound
 TEMPERATURE = 2.0
 DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
 
-_TEXTS_PER_CALL = 50_000
+# Matching the teacher's token vectors stands in for pre-training. It fades out by this share of
+# the run, which leaves the student's whole capacity to the answers.
+READING_WEIGHT, READING_ENDS = 4.0, 0.85
 
-Disguise = Callable[[str, random.Random], str]
+# From a text, what the teacher is shown and what the student is shown.
+Views = Callable[[str, random.Random], tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class StudentSize:
-    layers: int = 3
-    width: int = 192
+    layers: int = 4
+    width: int = 256
     feed_forward: int = 512
     filters: int = 64
 
 
-def lessons(texts: Sequence[str], answer: Callable[[list[str]], Floats], window: int) -> Examples:
-    """`texts`, cut to fit one window each, with the teacher's probabilities for them."""
-    room = window - 2
-    pieces = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
-    starts = tqdm(range(0, len(pieces), _TEXTS_PER_CALL), "teacher")
-    return Examples(
-        pieces, np.concatenate([answer(pieces[at : at + _TEXTS_PER_CALL]) for at in starts])
-    )
-
-
 def distill(
     teacher: Model,
-    examples: Examples,
+    texts: Sequence[str],
     size: StudentSize,
     schedule: Schedule = DEFAULT_SCHEDULE,
-    disguise: Disguise = lambda text, _: text,
+    views: Views = lambda text, _: (text, text),
 ) -> Model:
-    """A new student that gives the teacher's answers, also for texts seen through `disguise`."""
+    """A new student, trained on what the teacher makes of `texts`, which need no labels."""
     torch.manual_seed(schedule.seed)
     student = _new_student(teacher, size)
     words = student.network.embeddings.words
     parametrize.register_parametrization(words, "weight", _SharedSounds(student))
-    train(_Objective(student), _Batches(student, examples, disguise, schedule), schedule)
+    train(_Objective(teacher, student), _Batches(teacher, texts, views, schedule), schedule)
     parametrize.remove_parametrizations(words, "weight")
     return student
 
@@ -109,36 +101,86 @@ class _SharedSounds(nn.Module):
 
 class _Batches:
     def __init__(
-        self, model: Model, examples: Examples, disguise: Disguise, schedule: Schedule
+        self, model: Model, texts: Sequence[str], views: Views, schedule: Schedule
     ) -> None:
-        self._spec, self._encoder, self._texts = model.spec, model.encoder, examples.texts
-        self._targets = _softened(model.spec.task, torch.from_numpy(examples.targets))
-        self._disguise, self._seed = disguise, schedule.seed
-        lengths = np.array([len(text) for text in examples.texts])
+        self._spec, self._encoder = model.spec, model.encoder
+        self._views, self._schedule = views, schedule
+        room = model.spec.windowing.size - 2
+        self._texts = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
+        lengths = np.array([len(text) for text in self._texts])
         self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed)
         self.per_epoch = self._buckets.per_epoch
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:
-        rows, chance = self._buckets[index], random.Random(hash((self._seed, index)))
-        texts = [self._disguise(self._texts[row], chance) for row in rows]
-        windows = self._spec.windows(self._encoder, texts)
-        # A disguise that pushes a text past one window might cut off the part that matters.
-        whole = torch.from_numpy(windows.counts == 1)
-        return *tensors(windows.tokens.take(windows.firsts)), self._targets[rows], whole
-
-
-def _softened(task: Task, probabilities: Tensor) -> Tensor:
-    """Spread out, so that the student also learns how sure the teacher is of the clear cases."""
-    if task == "multi-class":
-        return (probabilities.log() / TEMPERATURE).softmax(1)
-    return (probabilities.logit(eps=1e-6) / TEMPERATURE).sigmoid()
+        chance = random.Random(hash((self._schedule.seed, index)))
+        pairs = [self._views(self._texts[row], chance) for row in self._buckets[index]]
+        shown, seen = (self._spec.windows(self._encoder, side) for side in zip(*pairs, strict=True))
+        # A text that outgrew one window may have lost the part that matters.
+        whole = seen.counts <= shown.counts
+        progress = index / (self.per_epoch * self._schedule.epochs)
+        return (
+            *tensors(shown.tokens.take(shown.firsts)),
+            *tensors(seen.tokens.take(seen.firsts)),
+            torch.from_numpy(whole),
+            torch.tensor(READING_WEIGHT * max(0, 1 - progress / READING_ENDS)),
+        )
 
 
 class _Objective(nn.Module):
-    def __init__(self, student: Model) -> None:
-        super().__init__()
-        self.network, self.task = student.network, student.spec.task
+    """Matches the teacher's answer and, where their tokens line up, its token vectors."""
 
-    def forward(self, ids: Tensor, mask: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
-        logits = self.network(ids, Padded(mask)).float()
-        return (losses(self.task, logits / TEMPERATURE, targets) * counted).mean()
+    def __init__(self, teacher: Model, student: Model) -> None:
+        super().__init__()
+        self.task = teacher.spec.task
+        self.student = student.network
+        self.teacher = deepcopy(teacher.network).requires_grad_(False)
+        self.bridge = nn.Linear(student.spec.architecture.width, teacher.spec.architecture.width)
+        on_gpu = torch.cuda.is_available()
+        # A small network on a GPU is all memory traffic, which fused kernels save.
+        self._loss = torch.compile(self._plain_loss, dynamic=True, disable=not on_gpu)
+        if on_gpu:
+            for layer in self.teacher.half().layers:
+                layer.compile(dynamic=True)
+
+    def forward(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        seen_ids: Tensor,
+        seen_mask: Tensor,
+        whole: Tensor,
+        reading_weight: Tensor,
+    ) -> Tensor:
+        with torch.autocast("cuda", enabled=False):
+            vectors, logits = _read(self.teacher.eval(), ids, mask)
+        soft = logits / TEMPERATURE
+        targets = soft.softmax(1) if self.task == "multi-class" else soft.sigmoid()
+        vectors = functional.pad(vectors, (0, 0, 0, seen_ids.shape[1] - ids.shape[1]))
+        aligned = seen_mask & (mask.sum(1) == seen_mask.sum(1))[:, None]
+        shares = reading_weight * aligned / aligned.sum().clamp(min=1)
+        return self._loss(seen_ids, seen_mask, targets, whole, vectors, shares)
+
+    def _plain_loss(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        targets: Tensor,
+        whole: Tensor,
+        wanted: Tensor,
+        shares: Tensor,
+    ) -> Tensor:
+        vectors, logits = _read(self.student, ids, mask)
+        answer = losses(self.task, logits / TEMPERATURE, targets) * whole * TEMPERATURE**2
+        likeness = functional.cosine_similarity(self.bridge(vectors), wanted, dim=-1)
+        return answer.mean() + ((1 - likeness) * shares).sum()
+
+
+def _read(network: Network, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """Token vectors from two thirds of the way up, where they still describe words, and logits."""
+    layout, depth = Padded(mask), round(len(network.layers) * 2 / 3)
+    x = vectors = network.embeddings(ids, layout)
+    for number, layer in enumerate(network.layers, 1):
+        x = layer(x, layout)
+        if number == depth:
+            vectors = x
+    return vectors, network.classify(x, layout).float()

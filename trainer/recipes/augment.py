@@ -7,35 +7,15 @@ from dataclasses import dataclass
 from random import Random
 
 import rjieba
+from composing import composed
 from corpus import Row
 from disguises import Disguises
 from lexicon import ABUSE, IDENTITIES
 
 LONGEST = 156  # characters that fit one window
 
-# A term from the lexicon and a harmless word go into the same frames.
-_FRAMES = {
-    "noun": (
-        "{}",
-        "你这个{}",
-        "楼主就是个{}",
-        "一群{}",
-        "真是{}",
-        "{}一个",
-        "哪来的{}",
-        "你们这些{}",
-    ),
-    "slur": ("{}", "又是{}", "这帮{}", "{}又来了", "一看就是{}", "到处都是{}"),
-    "adjective": ("你真{}", "你这人太{}了", "没见过你这么{}的", "这些人真是{}"),
-    "curse": ("{}", "{}！", "楼上的，{}"),
-}
-_KIND_WORDS = {
-    "noun": "天才 好人 小可爱 高手 学霸 大神 人才 机灵鬼 热心肠 行家 吃货 幸运儿 夜猫子 新人 老手 宝贝",
-    "slur": "游客 学生 志愿者 球迷 老乡 年轻人 同行 新手 邻居 熟人 本地人 上班族",
-    "adjective": "厉害 聪明 可爱 客气 实在 幽默 细心 温柔 靠谱 能干 勤快 有才 低调 幸运 谦虚 辛苦",
-    "curse": "早点休息 祝你全家平安 一路顺风 替我问候阿姨 去忙吧 加油 谢谢你 多喝热水 快去吃饭",
-}
 _CLAUSE = re.compile(r"[^，。！？,!? ]+[，。！？,!? ]*")
+_TOKEN = re.compile(r"[a-z]{1,3}|[^\s*._~/|#@+·\u200b-]")  # roughly, as the model will count
 _PEOPLE = re.compile("你们|他们|她们|我们|[你他她]")
 
 
@@ -45,8 +25,9 @@ class Levers:
 
     ordinary: int = 30_000  # harmless texts per pass
     swaps: float = 0.3  # share of texts in which an identity or an insult is swapped
-    framed: int = 4  # frames per lexicon term
-    in_context: float = 0.15  # share of settled texts set among ordinary sentences
+    composed: int = 2  # sentences made from each statement in the phrase tables
+    counter_speech: int = 3  # times that each piece of real counter-speech is shown
+    in_context: float = 0.25  # share of our own texts also set among ordinary sentences
     disguised: float = 0.2
 
 
@@ -54,67 +35,69 @@ class Augmenter:
     def __init__(self, rows: list[Row]) -> None:
         self._labelled = [row for row in rows if row.source != "ordinary"]
         self._ordinary = [row.text for row in rows if row.source == "ordinary"]
-        self._harmless = [row.text for row in rows if row.source == "written" and not row.target]
-        self.disguises = Disguises(row.text for row in rows)
+        self._written = [row for row in rows if row.source == "written"]
+        self._harmless = [row.text for row in self._written if not row.target]
+        self._disguises = Disguises(row.text for row in rows)
         tagged = Counter(word for row in rows for word in rjieba.tag(row.text))
         self._words: dict[str, list[str]] = defaultdict(list)
         for (word, part_of_speech), count in tagged.items():
             self._words[part_of_speech] += [word] * round(count**0.5)
 
     def teacher_pass(self, levers: Levers, chance: Random) -> Iterator[tuple[str, float]]:
-        """Every labelled text once, with ordinary and framed ones; each call varies them anew."""
-        examples = [*self._framed(levers.framed, chance)]
+        """Every labelled text once, with ordinary and composed ones; each call varies them anew."""
+        examples = [pair for _ in range(levers.composed) for pair in composed(chance)]
+        # Implicit abuse needs its context, and means nothing among unrelated sentences.
+        own = examples + [(r.text, r.target) for r in self._written if r.kind != "implicit"]
+        for text, target in chance.sample(own, round(levers.in_context * len(own))):
+            examples.append((self._in_context(text, chance), target))
         for row in self._labelled:
-            text = row.text
-            if chance.random() < levers.swaps:
-                text = chance.choice((IDENTITIES, ABUSE)).swap(text, chance)
-            examples.append((text, row.target))
+            objects = row.kind == "counter_speech" and row.source != "written"
+            for _ in range(levers.counter_speech if objects else 1):
+                swapped = chance.random() < levers.swaps
+                terms = chance.choice((IDENTITIES, ABUSE))
+                examples.append((terms.swap(row.text, chance) if swapped else row.text, row.target))
+        for text in chance.sample(self._ordinary, levers.ordinary):
+            joined = chance.random() < 0.3
+            examples.append((self._in_context(text, chance) if joined else text, 0.0))
         for text, target in examples:
-            in_context = abs(target - 0.5) > 0.45 and chance.random() < levers.in_context
-            text = self._in_context(text, chance) if in_context else text
-            yield self._perhaps_disguised(text, levers.disguised, chance), target
-        for _ in range(levers.ordinary):
-            text = chance.choice(self._ordinary)
-            text = self._in_context(text, chance) if chance.random() < 0.4 else text
-            yield self._perhaps_disguised(text, levers.disguised, chance), 0.0
+            yield self._perhaps_disguised(text, chance, levers.disguised), target
 
-    def student_texts(self, chance: Random) -> list[str]:
-        """One epoch's starting points for `views`."""
+    def student_texts(self, rounds: int, chance: Random) -> list[str]:
+        """Starting points for `views`: the labelled texts, and new ones put together from them."""
         labelled = [row.text for row in self._labelled]
-        written = [row.text for row in self._labelled if row.source == "written"]
-        framed = [text for text, _ in self._framed(20, chance)]
-        ordinary = chance.sample(self._ordinary, len(self._ordinary) // 5)
-        return [
-            *self._ordinary,
-            *labelled * 3,
-            *written * 4,
-            *framed,
-            *(self._in_context(text, chance) for text in [*written * 2, *framed, *ordinary]),
-            *(_crossed(text, chance.choice(labelled), chance) for text in labelled + written),
-        ]
+        written = [row.text for row in self._written]
+        splicer, texts = _Splicer(labelled), []
+        for _ in range(rounds):
+            short = [text for _ in range(3) for text, _ in composed(chance)]
+            short += chance.sample(self._ordinary, len(self._ordinary) // 4)
+            texts += labelled + short
+            texts += (splicer.spliced(text, chance) for text in labelled)
+            texts += (_crossed(text, chance.choice(labelled), chance) for text in labelled[::2])
+            set_in_context = chance.sample(written + short, len(written))
+            texts += (self._in_context(text, chance) for text in set_in_context)
+        return texts
 
     def views(self, text: str, chance: Random) -> tuple[str, str]:
         """The teacher judges a variation of `text`, and the student may see that disguised."""
-        draw = chance.random()
-        if draw < 0.35:
-            text = self._reworded(text, chance)
-        elif draw < 0.5:
+        longest = 1.15 * len(text) + 4  # one text that grows a lot would pad its whole batch
+        if chance.random() < 0.6 and len(varied := self._varied(text, chance)) <= longest:
+            text = varied
+        disguised = self._perhaps_disguised(text, chance, 0.35)
+        return text, disguised if len(_TOKEN.findall(disguised)) <= longest + 2 else text
+
+    def _varied(self, text: str, chance: Random) -> str:
+        if chance.random() < 0.4:
             text = ABUSE.swap(IDENTITIES.swap(text, chance), chance)
-        elif draw < 0.56:
+        if chance.random() < 0.15:
             text = _PEOPLE.sub(lambda _: IDENTITIES.pick(chance), text, count=1)
-        elif draw < 0.62:
-            text = text.rstrip("。.！!？?") + chance.choice(("", "", "。", "！", "？"))
-        return text, self._perhaps_disguised(text, 0.3, chance)
+        if chance.random() < 0.75:
+            text = self._reworded(text, chance)
+        if chance.random() < 0.3:
+            text = text.rstrip("。.！!？?") + chance.choice(("", "。", "。", "！", "？"))
+        return text
 
-    def _perhaps_disguised(self, text: str, share: float, chance: Random) -> str:
-        return self.disguises.any(text, chance) if chance.random() < share else text
-
-    def _framed(self, per_term: int, chance: Random) -> Iterator[tuple[str, float]]:
-        for term, role in ABUSE.kind_of.items():
-            for frame in chance.choices(_FRAMES[role], k=per_term):
-                lead = chance.choice(self._ordinary) + " " if chance.random() < 0.4 else ""
-                yield lead + frame.format(term), 1.0
-                yield lead + frame.format(chance.choice(_KIND_WORDS[role].split())), 0.0
+    def _perhaps_disguised(self, text: str, chance: Random, share: float) -> str:
+        return self._disguises.any(text, chance) if chance.random() < share else text
 
     def _in_context(self, text: str, chance: Random) -> str:
         """`text` among harmless sentences, cut at both ends as a window of a long post is."""
@@ -122,7 +105,8 @@ class Augmenter:
         before = chance.randint(0, room)
         lead = self._filler(before, chance)
         tail = chance.choice(("。", "，", " ", "")) + self._filler(room - before, chance)
-        return lead[len(lead) - before :] + text + tail[: room - before]
+        skip = chance.choice((0, len(lead) - before))
+        return lead[skip:][:before] + text + tail[: room - before]
 
     def _filler(self, length: int, chance: Random) -> str:
         text = ""
@@ -139,6 +123,22 @@ class Augmenter:
             chance.choice(self._words.get(part, [word])) if chance.random() < share else word
             for word, part in words
         )
+
+
+class _Splicer:
+    """Joins the start of one text to the end of another where they share a word, so it reads on."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts_with: dict[str, list[str]] = defaultdict(list)
+        for text in texts:
+            for at in range(len(text) - 1):
+                self._texts_with[text[at : at + 2]].append(text)
+
+    def spliced(self, text: str, chance: Random) -> str:
+        at = chance.randrange(len(text))
+        joint = text[at : at + 2]
+        other = chance.choice(self._texts_with.get(joint, [text]))
+        return (text[:at] + other[other.index(joint) :])[:LONGEST]
 
 
 def _crossed(first: str, second: str, chance: Random) -> str:

@@ -1,10 +1,10 @@
 """Rebuilds the bundled model: the 12-layer teacher in OUT/full, its student in OUT/small.
 
-A stage whose folder is complete is not run again.
+A stage whose folder is complete is not run again, and the student resumes from its checkpoint.
 """
 
 import argparse
-import os
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -14,12 +14,16 @@ from operating_point import set_operating_point
 from teacher import ENCODER, train_teacher
 
 from modstream.bundle import CPU_GRAPH, MANIFEST
+from modstream.engines.cores import usable_cores
 from modstream_trainer.distilling import StudentSize, distill
 from modstream_trainer.model import Model
 from modstream_trainer.training import Schedule
 
-TEACHER_PASSES = 3
-STUDENT_EPOCHS = 10
+TEACHER_PASSES = 2
+STUDENT_ROUNDS = 5
+STUDENT_SCHEDULE = Schedule(
+    epochs=7, batch_size=768, learning_rate=1.5e-3, workers=min(12, usable_cores() - 1)
+)
 
 
 def main() -> None:
@@ -39,14 +43,8 @@ def main() -> None:
         teacher.save(full)
     if not (small / MANIFEST).exists():
         augmenter = Augmenter(train)
-        schedule = Schedule(
-            epochs=STUDENT_EPOCHS,
-            batch_size=512,
-            learning_rate=1.5e-3,
-            workers=min(10, (os.cpu_count() or 1) - 1),
-            checkpoint=arguments.out / "small.checkpoint",
-        )
-        texts = augmenter.student_texts(Random(0))
+        texts = augmenter.student_texts(STUDENT_ROUNDS, Random(0))
+        schedule = replace(STUDENT_SCHEDULE, checkpoint=arguments.out / "small.checkpoint")
         student = distill(Model.load(full), texts, StudentSize(), schedule, augmenter.views)
         set_operating_point(student, dev)
         student.save(small)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from random import Random
 
@@ -21,6 +21,7 @@ _TO_TRADITIONAL = opencc.OpenCC("s2tw")
 _sound = cache(sound)
 
 
+@cache
 def _blurred(character: str) -> str:
     """Its sound, without the distinctions that many accents and keyboards lose."""
     return re.sub(r"(?<=[zcs])h|(?<=[ei]n)g", "", _sound(character))
@@ -33,14 +34,6 @@ class Disguises:
         for character, count in sorted(Counter(fold("".join(texts))).items()):
             if HAN.match(character):
                 self._homophones[_blurred(character)] += [character] * round(count**0.25)
-        self._respell: dict[str, Callable[[str, Random], str]] = {
-            "homophones": lambda c, chance: chance.choice(self._homophones.get(_blurred(c), c)),
-            "pinyin": lambda c, chance: _sound(c) + chance.choice(["", "", " "]),
-            "initials": lambda c, _: _sound(c)[0],
-            "split": lambda c, chance: _stand_in(c, chance, han=True),
-            "emoji": lambda c, chance: _stand_in(c, chance, han=False),
-            "symbols": lambda c, chance: c + chance.choice(_INSERTIONS),
-        }
 
     def apply(self, kind: str, text: str, chance: Random, keywords: float, others: float) -> str:
         """Respell this share of the characters in abusive and identity terms, and of the rest."""
@@ -51,9 +44,8 @@ class Disguises:
         shares = [others] * len(text)
         for term in _KEYWORDS.finditer(text):
             shares[term.start() : term.end()] = [keywords] * len(term[0])
-        respell = self._respell[kind]
         return "".join(
-            respell(character, chance)
+            self._respell(kind, character, chance)
             if chance.random() < share and HAN.match(character)
             else character
             for character, share in zip(text, shares, strict=True)
@@ -65,9 +57,16 @@ class Disguises:
         most = {"initials": 0.1, "split": 0.8, "emoji": 0.8, "symbols": 1.0}.get(kind, 0.5)
         return self.apply(kind, text, chance, chance.choice((0.5, 1)), most * chance.random() ** 2)
 
-
-def _stand_in(character: str, chance: Random, han: bool) -> str:
-    forms = [
-        form for form in CHARACTER_DISGUISES.get(character, ()) if bool(HAN.match(form)) == han
-    ]
-    return chance.choice(forms or [character])
+    def _respell(self, kind: str, character: str, chance: Random) -> str:
+        match kind:
+            case "homophones":
+                return chance.choice(self._homophones.get(_blurred(character), character))
+            case "pinyin":
+                return _sound(character) + chance.choice(["", "", " "])
+            case "initials":
+                return _sound(character)[0]
+            case "symbols":
+                return character + chance.choice(_INSERTIONS)
+        forms = CHARACTER_DISGUISES.get(character, ())
+        fitting = [form for form in forms if bool(HAN.match(form)) == (kind == "split")]
+        return chance.choice(fitting or [character])

@@ -20,7 +20,7 @@ from teacher import ENCODER, train_teacher
 
 from modstream_trainer.model import Model
 
-NONE = Levers(ordinary=0, swaps=0, framed=0, in_context=0, disguised=0)
+NONE = Levers(ordinary=0, swaps=0, composed=0, counter_speech=1, in_context=0, disguised=0)
 
 
 def steps(train: list[Row]) -> Iterator[tuple[str, list[Row], Levers]]:
@@ -34,7 +34,7 @@ def steps(train: list[Row]) -> Iterator[tuple[str, list[Row], Levers]]:
     levers = replace(NONE, ordinary=Levers.ordinary)
     yield "ordinary", only("cold", "swsr", "ordinary"), levers
     yield "written", train, levers
-    for name in ("swaps", "framed", "in_context", "disguised"):
+    for name in ("swaps", "composed", "counter_speech", "in_context", "disguised"):
         levers = replace(levers, **{name: getattr(Levers, name)})
         yield name, train, levers
 

@@ -12,9 +12,11 @@ from modstream_trainer.model import Model
 
 # The traffic that thresholds are fitted for: each source's share, among harmless texts.
 HARMLESS_MIX = {"ordinary": 0.6, "suspect": 0.05, "written": 0.1, "cold": 0.2, "swsr": 0.05}
-SENSITIVE_SHARE = 0.2
+SENSITIVE_SHARE = 0.15
 LONG_POST = 5000
-PENALTIES = np.arange(0, 2.01, 0.25)
+SAMPLING_ERROR = 0.005  # two of the 400 long posts
+PENALTIES = np.arange(0, 1.01, 0.125)
+POLITE = ("commonvoice", "crosswoz", "kdconv", "moztw_cc0", "review")  # unlike chat and drama
 
 
 def set_operating_point(model: Model, dev: list[Row]) -> None:
@@ -40,9 +42,9 @@ def harmless_posts(sentences: list[str], length: int, count: int, chance: Random
 
 def _flat_penalty(model: Model, dev: list[Row]) -> float:
     """The least at which long harmless posts are flagged no more often than one-window ones."""
-    sentences = [row.text for row in dev if row.source == "ordinary"]
+    sentences = [row.text for row in dev if row.kind in POLITE]
     short = model.probabilities(harmless_posts(sentences, 150, 4000, Random(0)))
-    allowed = (short >= model.spec.review_at).mean()
+    allowed = (short >= model.spec.review_at).mean() + SAMPLING_ERROR
     windows = model.windows(harmless_posts(sentences, LONG_POST, 400, Random(0)))
     logits = model.window_logits(windows.tokens)
     for penalty in PENALTIES:

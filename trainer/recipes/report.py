@@ -78,7 +78,9 @@ class Report:
     def explanations(self) -> None:
         texts = read_column(self._data / "cold/dev.csv", "TEXT")
         texts = np.array(texts)[self.flags(texts)][:EXPLAINED].tolist()
-        explained = list(zip(texts, self._engine.score(texts, explain=True).spans or [], strict=True))
+        explained = list(
+            zip(texts, self._engine.score(texts, explain=True).spans or [], strict=True)
+        )
         chance = Random(0)
         _show("Flagged COLD dev texts, mean score", self.scores(texts).mean())
         kept = [_without(text, spans, 0) for text, spans in explained]

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from modstream.files import FileOptions
 from modstream_trainer.commands import is_main_process, options, runs
-from modstream_trainer.distilling import DEFAULT_SCHEDULE, StudentSize, distill, lessons
+from modstream_trainer.distilling import DEFAULT_SCHEDULE, StudentSize, distill
 from modstream_trainer.reading import read_texts
 from modstream_trainer.saving import claim
 from modstream_trainer.starting import single_stage
@@ -34,8 +34,7 @@ def run(arguments: Namespace) -> int:
     teacher = single_stage(arguments.teacher)
     size = StudentSize(**{f.name: getattr(arguments, f.name) for f in fields(StudentSize)})
     schedule = runs.schedule(arguments, DEFAULT_SCHEDULE, teacher.network, [teacher.spec, texts])
-    examples = lessons(texts, teacher.probabilities, teacher.spec.windowing.size)
-    student = distill(teacher, examples, size, schedule)
+    student = distill(teacher, texts, size, schedule)
     if is_main_process():
         runs.save(student, texts, arguments)
         info = teacher.spec.info("")
