@@ -46,6 +46,12 @@ def test_a_binary_model_is_judged_at_its_own_threshold():
     assert report.charts(result)["roc"][0].figure == pytest.approx(0.5)
 
 
+def test_a_class_is_the_answer_only_if_the_verdict_is_on_its_side():
+    labels = Labels("multi-class", NAMES, ("b", "c"))
+    result = evaluation(labels, [("a",), ("b",)], [[0.35, 0.6, 0.05], [0.25, 0.4, 0.35]])
+    assert result.figures()["accuracy"] == 1
+
+
 def test_figures_by_column(train, bundle, comments):
     figures = train.figures(f"evaluate {comments} --model {bundle} --by Kind")
     assert {k: v["rows"] for k, v in figures["by"]["Kind"].items()} == {

@@ -33,6 +33,13 @@ def test_multi_class(train):
     assert (verdict.label, max(verdict.scores, key=verdict.scores.get)) == ("sensitive", "threat")
 
 
+def test_the_model_remembers_that_0_is_the_sensitive_label(train):
+    tiny.write_csv("data.csv", [row | {"label": 1 - row["label"]} for row in tiny.comments(100)])
+    train(f"fit data.csv --sensitive 0 --encoder random --out model {tiny.QUICK}")
+    assert Moderator("model").moderate(INSULT).label == "sensitive"
+    assert train.figures("evaluate data.csv --model model")["accuracy"] > 0.95
+
+
 def test_multi_label(train):
     rows = [{"text": row["text"], "labels": row["kind"]} for row in tiny.comments(150, KINDS)]
     tiny.write_csv("data.csv", [*rows, {"text": "蠢货杀了你", "labels": "insult, threat"}])

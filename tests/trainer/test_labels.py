@@ -15,8 +15,8 @@ def rows(names):
         ("0 1", None, [], "1"),
         ("True false", None, [], "True"),
         ("正常 敏感 Sensitive 0", None, [], "敏感 Sensitive"),
-        ("Normal 辱骂", None, [], "辱骂"),
-        ("0 1", None, ["0"], "0"),
+        ("Normal 辱骂", "binary", [], "辱骂"),
+        ("0 1", None, ["1"], "1"),
         ("0 1 2", "binary", ["0", "1"], "0 1"),
     ],
 )
@@ -31,6 +31,7 @@ def test_binary_labels_are_read_and_the_reading_is_told(names, task, sensitive, 
     ("names", "task", "sensitive", "classes", "flagged"),
     [
         ("hate Hate hate neither rude", None, [], "hate neither rude", "hate rude"),
+        ("0 1", None, ["0"], "0 1", "0"),
         ("10 9 1", None, ["none"], "1 9 10", ""),
         ("good bad", "multi-class", [], "bad good", ""),
         ("0 1 2", None, ["0", "1"], "0 1 2", "0 1"),

@@ -42,7 +42,11 @@ class Evaluation:
             case "binary":
                 return self.data.labels.membership(flagged[:, 1:])
             case "multi-class":
-                return np.arange(self.scores.shape[1]) == self.scores.argmax(axis=1)[:, None]
+                # The verdict's label picks the side, and the likeliest class there is the answer.
+                sensitive = np.isin(self.model.labels, self.model.sensitive)
+                alarmed = self.model.headline(self.scores) >= self.model.review_at
+                top = (self.scores + (sensitive == alarmed[:, None]) * 2.0).argmax(axis=1)
+                return np.arange(len(sensitive)) == top[:, None]
             case _:
                 return flagged
 
@@ -72,10 +76,9 @@ class Evaluation:
             )
             if count
         }
-        macro = {
-            measure: sum(found[measure] for found in classes.values()) / max(len(classes), 1)
-            for measure in MEASURES
-        }
+        # Where all rows have one class, precision is perfect by definition.
+        averaged = MEASURES if len(np.unique(self.truth, axis=0)) > 1 else ()
+        macro = {m: sum(found[m] for found in classes.values()) / len(classes) for m in averaged}
         overall = {"rows": len(self.data), "accuracy": float(self.right.mean())}
         return overall | macro | {"classes": classes}
 

@@ -1,26 +1,52 @@
-"""Teaching a model its corrections without letting it forget the rest."""
+"""Teaching a model its corrections without letting it forget the rest.
 
+Corrections are mostly the model's mistakes. Alone, fifty false alarms teach it to pass everything
+on their subject. So it also rehearses other texts, with its present scores as the targets.
+"""
+
+import random
 from collections.abc import Sequence
 
 import numpy as np
 
 from modstream_trainer.fitting import Examples
 from modstream_trainer.model import Model
+from modstream_trainer.samples import sample_texts
+
+EPOCHS = 4
+_REHEARSED_PER_CORRECTION = 12
+_MOST_SPLICES = 2_000
+_MOST_REPEATS = 3
+_PIECE_CHARACTERS = (3, 14)
 
 
-def with_rehearsal(model: Model, corrections: Examples, texts: Sequence[str]) -> Examples:
-    """Adds `texts` with the model's present scores as targets.
-
-    Corrections are mostly the model's mistakes. Alone, they would teach it to reverse itself.
-    """
-    normalize = model.spec.normalizer
+def with_rehearsal(
+    model: Model, corrections: Examples, traffic: Sequence[str], seed: int
+) -> Examples:
+    """Rehearses `traffic` and the samples; if those are too few, also splices of corrections."""
+    count, normalize = len(corrections.texts), model.spec.normalizer
+    shortfall = min(_REHEARSED_PER_CORRECTION * count, _MOST_SPLICES) - len(traffic)
+    samples, chance = sample_texts(), random.Random(seed)
+    splices = [_splice(corrections.texts, samples, chance) for _ in range(shortfall)]
     corrected = set(map(normalize, corrections.texts))
-    texts = [text for text in texts if normalize(text) not in corrected]
-    weights = corrections.weights
-    if weights is None:
-        weights = np.ones(len(corrections.texts), np.float32)
+    texts = [text for text in (*traffic, *samples, *splices) if normalize(text) not in corrected]
+
+    # Many more rehearsed texts than corrections would drown them.
+    rows = np.tile(np.arange(count), np.clip(len(texts) // (3 * count), 1, _MOST_REPEATS))
+    weights = np.ones(count, np.float32) if corrections.weights is None else corrections.weights
     return Examples(
-        [*corrections.texts, *texts],
-        np.concatenate([corrections.targets, model.probabilities(texts)]),
-        np.concatenate([weights, np.ones(len(texts), np.float32)]),
+        [*(corrections.texts[row] for row in rows), *texts],
+        np.concatenate([corrections.targets[rows], model.probabilities(texts)]),
+        np.concatenate([weights[rows], np.ones(len(texts), np.float32)]),
     )
+
+
+def _splice(corrections: Sequence[str], samples: Sequence[str], chance: random.Random) -> str:
+    """A text on the corrections' subjects that is none of them."""
+    pieces = [chance.choice(samples)] if chance.random() < 0.5 else []
+    for text in chance.choices(corrections, k=chance.randint(1, 4)):
+        size = min(chance.randint(*_PIECE_CHARACTERS), (len(text) + 1) // 2)
+        start = chance.randint(0, len(text) - size)
+        pieces.append(text[start : start + size])
+    chance.shuffle(pieces)
+    return "".join(pieces)

@@ -52,8 +52,11 @@ class Labels:
             return cls("multi-label", names, pick(sensitive, names) if sensitive else names)
         if len(names) < 2:
             raise InputError(f"training needs two classes, and the only label is {listed(names)}")
-        if not sensitive and task != "multi-class" and keys <= YES | NO | _SENSITIVE | _NORMAL:
-            return cls.binary()
+        # A binary model keeps no label names, so it suits only those that speak for themselves.
+        if task != "multi-class" and keys <= YES | NO | _SENSITIVE | _NORMAL:
+            usual = keys & (YES | _SENSITIVE)
+            if set(map(fold, sensitive)) in (set(), usual):
+                return cls.binary()
         if rare := [name for name in names if counts[name] < _FEWEST_ROWS]:
             raise InputError(
                 f"fewer than {_FEWEST_ROWS} rows are labelled {listed(rare)}: mend or remove them"
@@ -64,7 +67,7 @@ class Labels:
             flagged = ()
         else:
             flagged = presumed_sensitive("multi-class", names)
-        if task == "binary" or (not task and len(names) == 2 and flagged):
+        if task == "binary":
             if not flagged:
                 raise InputError("a binary task needs a sensitive label")
             return cls.binary(flagged)

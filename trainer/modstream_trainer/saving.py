@@ -13,6 +13,8 @@ def claim(folder: Path) -> None:
     """Find out now, not after hours of training, whether `folder` can be written."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists: choose a new folder, or remove that one")
+    if folder.resolve().is_mount():
+        raise InputError(f"{folder} is a mounted volume: name a new folder inside it")
     _new_sibling(folder).rmdir()
 
 

@@ -22,7 +22,7 @@ def served_probabilities(bundle: Bundle, texts: Sequence[str], device: str = "cp
     if device == "cpu" and not has_cpu_graph(bundle):
         raise BundleError(f"{bundle.folder} has no CPU graph: export it, or use --device cuda")
     engine, parts = Engine(bundle.folder, device), []
-    with tqdm(total=len(texts), unit="text", delay=2, leave=False) as bar:
+    with tqdm(total=len(texts), unit="text", delay=2, leave=False, disable=None) as bar:
         for start in range(0, len(texts), _TEXTS_PER_STEP):
             parts.append(engine.score(texts[start : start + _TEXTS_PER_STEP]).probabilities)
             bar.update(len(parts[-1]))

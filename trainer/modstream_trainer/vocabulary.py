@@ -37,7 +37,7 @@ def fit_vocabulary(model: Model, texts: list[str]) -> None:
     vectors = {
         t: words[old[t]] for t in sorted(old, key=old.__getitem__) if t in special or _reachable(t)
     }
-    chinese = any(map(HAN.match, vectors))
+    chinese = sum(map(bool, map(HAN.match, vectors))) > len(vectors) / 20  # English BERT has a few
     if chinese:
         vectors |= _homophone_vectors(vectors, set(fold("".join(texts))))
     pictures = _emoji_vectors(model, words, "zh" if chinese else "en")

@@ -16,17 +16,15 @@ from modstream.files.text import decode_all
 from modstream.normalize import Normalizer
 from modstream.scoring import Task
 from modstream.spec import Architecture, Head, Spec
-from modstream_trainer import vectors
+from modstream_trainer import feedback, vectors
 from modstream_trainer.calibration import Traffic, calibrate
 from modstream_trainer.commands import is_main_process, options, results, runs
 from modstream_trainer.datasets import Dataset, Parts, divide
 from modstream_trainer.evaluation import Evaluation
-from modstream_trainer.feedback import with_rehearsal
 from modstream_trainer.fitting import Examples, fit
 from modstream_trainer.labels import Labels
 from modstream_trainer.model import Model
 from modstream_trainer.reading import read_texts
-from modstream_trainer.samples import sample_texts
 from modstream_trainer.saving import claim
 from modstream_trainer.serving import has_cpu_graph, served_probabilities
 from modstream_trainer.starting import DEFAULT_ENCODER, RANDOM, new_model, single_stage
@@ -105,7 +103,7 @@ def run(arguments: Namespace) -> int:
     examples = _examples(parts.train, arguments.class_weights)
     if arguments.start:
         traffic = read_texts(arguments.rehearse, FileOptions.from_arguments(arguments))
-        examples = with_rehearsal(model, examples, [*sample_texts(), *traffic])
+        examples = feedback.with_rehearsal(model, examples, traffic, arguments.seed)
     validation = _examples(parts.validation, arguments.class_weights) if parts.validation else None
     defaults = _default_schedule(model.spec.architecture, len(examples.texts), arguments)
     data = (model.spec, examples.texts, examples.targets.tobytes(), parts.validation.rows)
@@ -114,7 +112,7 @@ def run(arguments: Namespace) -> int:
         return 0
 
     if not arguments.start:
-        _calibrate(model, parts.validation, arguments.sensitive_share)
+        _calibrate(model, parts.validation, arguments)
     runs.save(model, examples.texts, arguments)
     logger.info("Saved %s", arguments.out)
     if parts.test:
@@ -208,20 +206,23 @@ def _default_schedule(shape: Architecture, rows: int, arguments: Namespace) -> S
     epochs = min(max(fewest, math.ceil(_ENOUGH_STEPS * batch_size / rows)), 10)
     rate = Schedule.learning_rate * _BERT_WIDTH / shape.width
     rate = min(rate, vectors.LEARNING_RATE) if shape.layers else vectors.LEARNING_RATE
-    schedule = Schedule(epochs, batch_size, rate)
-    return replace(schedule, head_learning_rate=rate) if arguments.start else schedule
+    if arguments.start:
+        return Schedule(feedback.EPOCHS, batch_size, rate, head_learning_rate=rate)
+    return Schedule(epochs, batch_size, rate)
 
 
-def _calibrate(model: Model, validation: Dataset, sensitive_share: float | None) -> None:
+def _calibrate(model: Model, validation: Dataset, arguments: Namespace) -> None:
     if not validation:
         logger.warning("with no validation texts, the scores are not calibrated")
         return
-    calibrate(model, Examples(validation.texts, validation.targets))
+    # With no threshold between classes, calibrating without their weights would undo them.
+    weights = arguments.class_weights if model.spec.task == "multi-class" else []
+    calibrate(model, _examples(validation, weights))
     truth = validation.labels.is_sensitive(validation.targets)
     if truth.all() or not truth.any():
         return
     scores = model.spec.info("").headline(model.probabilities(validation.texts))
-    review_at, block_at = Traffic(scores, truth, None, sensitive_share).thresholds()
+    review_at, block_at = Traffic(scores, truth, None, arguments.sensitive_share).thresholds()
     # A small validation part can show no mistakes where live traffic will have some.
     model.spec = replace(model.spec, review_at=review_at, block_at=max(block_at, Spec.block_at))
     logger.info("review_at = %g, block_at = %g", review_at, model.spec.block_at)

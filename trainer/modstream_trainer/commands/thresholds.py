@@ -46,6 +46,9 @@ def run(arguments: Namespace) -> int:
     review_at, block_at = traffic.thresholds(arguments.precision, arguments.review_budget)
     if block_at == NEVER:
         logger.warning("no threshold reaches a precision of %g", arguments.precision)
+    elif (scores >= block_at).sum() * (1 - arguments.precision) < 1 and block_at < info.block_at:
+        logger.warning("too few texts to vouch for a lower block_at than the model's own")
+        block_at = info.block_at
 
     print(f"# Fitted for model {bundle.digest} on {len(data):,} texts")
     for name, threshold in (("review_at", review_at), ("block_at", block_at)):
