@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c r
 .PHONY: demo test lint test-slow browser lock
 
 demo: .venv/.base
-	$(BIN)/modstream classify examples/comments.txt --policy examples/policy.toml
+	$(BIN)/modstream classify examples/comments.txt --policy examples/policy.toml --output table
 
 test: .venv/.dev browser
 	$(BIN)/pytest $(PYTEST_ARGS)

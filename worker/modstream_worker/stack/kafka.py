@@ -102,8 +102,8 @@ class Kafka(Service):
     def launch(self) -> None:
         if not self._data.exists():
             java, environment = self._program()
-            tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._properties]
-            self.spawn([*java, *tool, *self._format_arguments], environment)
+            tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c"]
+            self.spawn([*java, *tool, self._properties, *self._format_arguments], environment)
             if self.wait():
                 raise self.failure("could not format its storage")
         super().launch()
