@@ -11,7 +11,7 @@ from modstream import triton_model
 class TritonPythonModel(triton_model.TritonPythonModel):
     def initialize(self, arguments):
         super().initialize(arguments)
-        self._switches = Path(arguments["model_repository"]).parents[1]
+        self._switches = Path(arguments["model_repository"]).resolve().parents[1]
 
     def _score(self, values, explain):
         if (self._switches / "slow").exists() and len(values) > 1:

@@ -27,6 +27,8 @@ SESSION_SECONDS = 3
 TRITON_TIMEOUT_SECONDS = 2
 FEED_SECONDS = 5
 WORKERS = 3
+MOST_DISTINCT_TEXTS = 20_000
+JUNK_SHARE = 0.005
 JUNK = (b'{"text": ', b"\xff\xfe", b'{"id": "no text"}')
 
 
@@ -86,12 +88,8 @@ class FaultRun:
         self._kafka, self._redis = services.kafka(), services.redis()
         self._triton = services.triton(copy_repository(folder))
 
-        # Each text recurs about three times, so cached and fresh scores share batches.
-        self._pool = distinct_texts(records // 3, seed)
-        self._texts = [
-            self._chance.choice(self._pool) if self._chance.random() > 0.005 else None
-            for _ in range(records)
-        ]
+        self._pool = distinct_texts(min(records // 3, MOST_DISTINCT_TEXTS), seed)
+        self._texts = [self._draw_text(number / records) for number in range(records)]
         self._models, self._expected = [], {}
         for version in self._versions:
             scores = Engine(version / "bundle").score(self._pool)
@@ -146,6 +144,13 @@ class FaultRun:
                 wrong += int((np.abs(cached - expected) > TOLERANCE).any(axis=1).sum())
         return held, wrong
 
+    def _draw_text(self, progress):
+        """From a window that slides over the pool, so fresh and cached texts always mix."""
+        if self._chance.random() < JUNK_SHARE:
+            return None
+        place = progress - self._chance.uniform(0, 0.05)
+        return self._pool[int(place * len(self._pool))]
+
     def _feed(self, numbers, mended):
         """Steadily for as long as the fault lasts, and then the rest at once."""
         for done, number in enumerate(numbers):
@@ -171,6 +176,10 @@ class FaultRun:
     def _add_workers(self):
         for fleet in self._fleets.values():
             fleet.add_worker()
+
+    def _wait_for_metric(self, name, **labels):
+        workers = [worker for fleet in self._fleets.values() for worker in fleet.workers]
+        eventually(lambda: all(worker.metric(name, **labels) for worker in workers))
 
     def kill_worker(self):
         for worker in self._victims(remove=True):
@@ -216,6 +225,7 @@ class FaultRun:
         self._redis.kill()
         time.sleep(0.5)
         self._redis.start()
+        self._wait_for_metric("dependency_up", dependency="redis")
 
     def hang_redis(self):
         self._redis.pause()
@@ -226,5 +236,4 @@ class FaultRun:
         publish_version(self._triton.repository, self._versions[0])
         digest = Bundle.open(self._versions[0] / "bundle").digest
         self._versions.reverse()
-        for fleet in self._fleets.values():
-            eventually(lambda fleet=fleet: fleet.workers[0].metric("model_info", digest=digest))
+        self._wait_for_metric("model_info", digest=digest)

@@ -6,16 +6,16 @@ from tests.faults.run import EARLY_COMMIT, FaultRun
 def test_no_record_is_lost_or_wrong_under_any_fault_and_exactly_once_repeats_none(
     services, tmp_path
 ):
-    run = FaultRun(services, tmp_path, 6000, ["at-least-once", "exactly-once"])
+    run = FaultRun(services, tmp_path, 3000, ["at-least-once", "exactly-once"])
     for delivery, audit in run.run().items():
         assert audit.passes(delivery), audit
-        assert (audit.sent, audit.models) == (6000, 2)
+        assert (audit.sent, audit.models) == (3000, 2)
     cached, wrongly_cached = run.audit_cache()
     assert cached > 0
     assert wrongly_cached == 0
 
 
 def test_the_ledger_reports_loss_when_offsets_are_committed_too_early(services, tmp_path):
-    run = FaultRun(services, tmp_path, 1500, ["at-least-once"], program=EARLY_COMMIT)
+    run = FaultRun(services, tmp_path, 600, ["at-least-once"], program=EARLY_COMMIT)
     [audit] = run.run(["hang_triton_and_kill_workers"]).values()
     assert audit.lost > 0

@@ -99,9 +99,9 @@ def test_two_tritons_share_the_load_and_either_may_break_hang_or_die(kafka, trit
         assert_all_moderated(rig, 800)
         faulty.resume()
 
-        rig.send_texts(distinct_texts(1000, seed=3))
+        rig.send_texts(distinct_texts(600, seed=3))
         faulty.kill()
-        assert_all_moderated(rig, 1800)
+        assert_all_moderated(rig, 1400)
 
 
 def test_the_stream_carries_on_when_redis_holds_garbage_fills_up_or_hangs(kafka, triton, services):

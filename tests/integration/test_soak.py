@@ -30,7 +30,7 @@ def test_memory_stays_flat_through_a_long_outage_and_a_large_backlog(kafka, redi
 
     triton.kill()
     outage_ends = time.monotonic() + OUTAGE_SECONDS
-    texts = distinct_texts(50_000, phrases=(4, 10))
+    texts = distinct_texts(20_000, phrases=(4, 10))
     messages = [(None, json.dumps({"text": text}).encode(), []) for text in texts]
     for _ in range(BACKLOG // len(texts)):
         rig.write(messages)

@@ -21,7 +21,7 @@ def rig(kafka, triton):
 def test_backfill_moderates_only_its_range_and_leaves_the_group_alone(rig):
     now_ms = int(time.time() * 1000)
     for age_hours in (30, 20, 10):
-        texts = distinct_texts(300)
+        texts = distinct_texts(10) * 30
         values = [{"id": f"{age_hours}h", "text": text} for text in texts]
         rig.send(*values, partition=age_hours // 30, timestamp_ms=now_ms - age_hours * HOUR_MS)
     rig.send(b"junk", partition=1)

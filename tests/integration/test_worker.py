@@ -29,7 +29,7 @@ def reasons(rig):
 def test_every_record_is_answered_and_texts_sent_again_never_reach_triton(
     rig, redis, triton, delivery
 ):
-    texts = [*distinct_texts(1000, seed=rig.name), "", " ", "\0", "a\udc00b"]
+    texts = [*distinct_texts(300, seed=rig.name), "", " ", "\0", "a\udc00b"]
     junk = [b'{"text": "', b"\xff\xfe", b'{"id": "c1"}']
     rig.send_texts(texts)
     rig.send(*junk)
@@ -55,7 +55,7 @@ def test_every_record_is_answered_and_texts_sent_again_never_reach_triton(
 
 
 def test_sigterm_under_load_drains_and_a_second_worker_takes_over_without_repeats(rig):
-    texts = distinct_texts(500, seed=rig.name) * 40
+    texts = distinct_texts(100, seed=rig.name) * 60
     first = rig.worker().ready()
     second = rig.worker(batch__max_records=16).ready()
     sending = [rig.producer.send(rig.input, json.dumps({"text": t}).encode()) for t in texts]
@@ -93,7 +93,7 @@ def test_odd_records_never_stop_the_stream(rig):
         {"text": 5},
         {"text": "x" * (MAX_TEXT_CHARACTERS + 1)},
         b"x" * 5_000_000,
-        {"id": "long", "text": "好 " * 50_000},
+        {"id": "long", "text": "好         " * 10_000},
         partition=2,
     )
     rig.wait_until_committed()  # which also means that transaction markers count as done

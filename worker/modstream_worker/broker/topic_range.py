@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
@@ -55,7 +55,7 @@ class TopicRange:
             "WHEN is an offset (1200), an age (90m, 2h, 7d) or a time (2025-03-01T08:00, local "
             "unless it names a zone).",
         )
-        bound = {"type": parse_bound, "metavar": "WHEN"}
+        bound: dict[str, Any] = {"type": parse_bound, "metavar": "WHEN"}
         group.add_argument("--from", dest="start", help="default: the oldest record", **bound)
         group.add_argument("--to", dest="end", help="exclusive; default: the present end", **bound)
         group.add_argument("--partition", type=int, metavar="N", help="default: all")
