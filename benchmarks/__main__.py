@@ -15,11 +15,12 @@ from benchmarks.texts import comments, write_texts
 from modstream.engines.cores import usable_cores
 
 SCRIPTS = ("stream", "http_latency", "word_lists")
-SECTIONS = ("engines", "int8", "classify", "memory", "api", "evaluate", *SCRIPTS, "infinity")
+SECTIONS = "engines", "int8", "classify", "memory", "api", "evaluate", *SCRIPTS, "fit", "infinity"
 
 
 def sections(arguments: argparse.Namespace, scratch: Path) -> dict[str, Callable[[], object]]:
     data, texts = arguments.data, comments(arguments.data)
+    file = write_texts(scratch / "comments.jsonl", texts)
 
     @cache
     def comparison() -> Comparison:
@@ -31,9 +32,8 @@ def sections(arguments: argparse.Namespace, scratch: Path) -> dict[str, Callable
         if arguments.plot:
             plot_rates(comparison().rates, usable_cores(), arguments.plot)
 
-    def script(name: str) -> None:
-        file = write_texts(scratch / "comments.jsonl", texts)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{name}", file], check=True)
+    def script(name: str, source: Path) -> None:
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}", source], check=True)
 
     return {
         "engines": engines,
@@ -42,8 +42,9 @@ def sections(arguments: argparse.Namespace, scratch: Path) -> dict[str, Callable
         "memory": lambda: workloads.memory(texts, scratch),
         "api": lambda: workloads.python_api(texts),
         "evaluate": lambda: workloads.evaluate(data, arguments.cold),
+        "fit": partial(script, "training", data),
         "infinity": lambda: infinity.compare(data, arguments.infinity, scratch),
-    } | {name: partial(script, name) for name in SCRIPTS}
+    } | {name: partial(script, name, file) for name in SCRIPTS}
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from modstream_trainer.model import Model
 from modstream_trainer.two_stage import answers
 
 SAMPLE = 256
-CALIBRATION = 200
+CALIBRATION = 100
 
 
 def labels(bundle: Bundle, probabilities: Floats) -> np.ndarray:

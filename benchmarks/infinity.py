@@ -22,8 +22,8 @@ from modstream_trainer.pretrained import load_classifier
 from modstream_worker.stack import free_port
 
 MODEL = "unitary/toxic-bert"
-TEXTS = 256
-SETTINGS = (("float32", 8), ("float32", 32), ("int8", 8), ("int8", 32))  # precision, batch size
+TEXTS = 192
+SETTINGS = (("float32", 16), ("int8", 16))  # precision, batch size
 
 _open = build_opener(ProxyHandler({})).open
 

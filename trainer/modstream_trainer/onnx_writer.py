@@ -37,8 +37,8 @@ class Graph:
         """Apply `step` to each window's rows of `tokens`, and join the results end to end."""
         outer, self._nodes = self._nodes, []
         window = next(self._names)
-        ends = [[helper.make_empty_tensor_value_info(name)] for name in (window, step(window))]
-        body, self._nodes = helper.make_graph(self._nodes, window, *ends), outer
+        given, made = map(helper.make_empty_tensor_value_info, (window, step(window)))
+        body, self._nodes = helper.make_graph(self._nodes, window, [given], [made]), outer
         results = self("SequenceMap", self("SplitToSequence", tokens, "lengths"), body=body)
         return self("ConcatFromSequence", results, axis=0)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from modstream.network import CnnHead
+from modstream.network import CnnHead, Layer
 from modstream.sequences import Sequences
 from modstream_trainer.model import Model
 
@@ -47,8 +47,9 @@ def quantize(model: Model, windows: Sequences) -> dict[nn.Module, Int8Linear]:
         parts += model.network.head.convolutions
     layers = [part for part in parts if isinstance(part, nn.Linear)]
     seen = _observe(model, layers, windows)
-    rounded = {layer: _least_noisy(layer, seen[layer]) for layer in layers}
+    rounded: dict[nn.Module, Int8Linear] = {each: _least_noisy(each, seen[each]) for each in layers}
     for block in model.network.layers:
+        assert isinstance(block, Layer)
         # Attention's averaging and ReLU both let a positive factor through.
         pairs = [(block.qkv, block.merge), (block.up, block.down)]
         for source, target in pairs if model.spec.architecture.activation == "relu" else pairs[:1]:
