@@ -69,13 +69,14 @@ def theirs(sampling: str, train: Examples, test: Examples) -> tuple[float, np.nd
             trainer.train()
 
         _, seconds = timed(work)
+        trainer.args.train_sampling_strategy = "random"  # or predictions come grouped by length too
         return seconds, trainer.predict(rows(test)).predictions.argmax(axis=1) == 1
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
-    parser.add_argument("--texts", type=int, default=960, metavar="N", help="to train on")
+    parser.add_argument("--texts", type=int, default=640, metavar="N", help="to train on")
     arguments = parser.parse_args()
     train, test = tweets(arguments.data, arguments.texts)
     ours("cnn", Examples(train.texts[:32], train.targets[:32]), test)  # pays for lazy imports

@@ -111,7 +111,7 @@ def _passages(tokenizer: Any, texts: Sequence[str], room: int) -> Iterator[_Pass
         for start in range(0, len(all_ids) - 1, room):
             part = slice(start, start + room)
             ids = np.array(all_ids[part])
-            breaks = np.flatnonzero(is_end[part][:-1]) + 1
+            breaks = (np.flatnonzero(is_end[part][:-1]) + 1).tolist()
             middle = min(breaks, key=lambda at: abs(at - len(ids) / 2), default=len(ids) // 2)
             yield _Passage(ids, all_words[part], middle)
 

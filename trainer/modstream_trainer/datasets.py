@@ -55,7 +55,7 @@ class Dataset:
         if repeats := len(self) - len(copies):
             logger.info("%d rows repeat an earlier text; each text counts once", repeats)
         conflicts = [group for group in copies.values() if len(self._votes(group)) > 1]
-        kept = [index for group in copies.values() if (index := self._winner(group)) is not None]
+        kept = [index for index in map(self._winner, copies.values()) if index is not None]
         if conflicts:
             logger.warning(
                 "%d texts have conflicting labels; %d with no majority are left out",

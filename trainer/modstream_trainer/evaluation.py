@@ -40,7 +40,7 @@ class Evaluation:
         flagged = self.scores >= self.model.review_at
         match self.data.labels.task:
             case "binary":
-                return self.data.labels.membership(flagged[:, 1:])
+                return np.column_stack([~flagged[:, 1], flagged[:, 1]])
             case "multi-class":
                 # The verdict's label picks the side, and the likeliest class there is the answer.
                 sensitive = np.isin(self.model.labels, self.model.sensitive)

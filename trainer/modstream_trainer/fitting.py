@@ -121,8 +121,8 @@ class _SomeWords(nn.Embedding):
     """Part of an embedding table, under the ids of the whole."""
 
     def __init__(self, whole: nn.Embedding, ids: Tensor) -> None:
-        rows = whole.weight.detach()[ids]
-        super().__init__(*rows.shape, _weight=rows, _freeze=not whole.weight.requires_grad)
+        super().__init__(len(ids), whole.embedding_dim, device="meta")
+        self.weight = nn.Parameter(whole.weight.detach()[ids], whole.weight.requires_grad)
         self.places = nn.Buffer(ids.new_zeros(len(whole.weight)), persistent=False)
         self.places[ids] = torch.arange(len(ids), device=ids.device)
 

@@ -118,7 +118,7 @@ class Labels:
         return np.hstack([~inside, inside]) if self.task == "binary" else inside
 
     def is_sensitive(self, targets: Floats) -> np.ndarray:
-        return (targets[:, [name in self.sensitive for name in self.names]] > 0.5).any(axis=1)
+        return (targets > 0.5) @ np.isin(self.names, self.sensitive)
 
     def describe(self, rows: Sequence[tuple[str, ...]]) -> str:
         """How each label is being read, so that no guess goes unseen."""

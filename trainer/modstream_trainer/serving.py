@@ -20,7 +20,9 @@ def has_cpu_graph(bundle: Bundle) -> bool:
 def served_probabilities(bundle: Bundle, texts: Sequence[str], device: str = "cpu") -> Floats:
     """Raises rather than let a failed text pass for a normal one."""
     if device == "cpu" and not has_cpu_graph(bundle):
-        raise BundleError(f"{bundle.folder} has no CPU graph: export it, or use --device cuda")
+        raise BundleError(
+            f"{bundle.folder} has no CPU graph: use an exported copy, or --device cuda"
+        )
     engine, parts = Engine(bundle.folder, device), []
     with tqdm(total=len(texts), unit="text", delay=2, leave=False, disable=None) as bar:
         for start in range(0, len(texts), _TEXTS_PER_STEP):
