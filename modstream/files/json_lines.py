@@ -18,6 +18,7 @@ from modstream.files.text import line_problem
 from modstream.json_codec import from_json
 
 _DEEPEST_PATH = 8
+_LONGEST_PREFIX = 200  # each nested field repeats it, so a long one would cost its square
 
 
 def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record | BadRecord]:
@@ -57,6 +58,6 @@ def _flatten(document: Mapping[str, Any], prefix: str, depth: int) -> dict[str, 
         path = prefix + key
         if key == name or path not in fields:
             fields[path] = value
-        if depth and isinstance(value, dict):
+        if depth and isinstance(value, dict) and len(path) <= _LONGEST_PREFIX:
             fields |= _flatten(value, f"{path}.", depth - 1)
     return fields

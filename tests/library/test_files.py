@@ -167,6 +167,13 @@ def test_json_paths_reach_nested_fields(read):
     assert (record.id, record.text, record.get("data.tags")) == (9, "hi", ["a"])
 
 
+def test_a_long_name_is_not_repeated_for_every_field_below_it(read):
+    content = json.dumps({"text": "hi", "k" * 10_000: dict.fromkeys(range(1_000))})
+    [record] = read(content, "a.jsonl")
+    assert record.text == "hi"
+    assert sum(map(len, record.fields)) < len(content)
+
+
 AWKWARD = st.text(st.sampled_from([*'",;\t|\n\r \\\0\u2028好😀a']) | st.characters(codec="utf-8"))
 
 
