@@ -92,6 +92,14 @@ def test_a_terminal_gets_a_table_in_which_escapes_are_text(write):
     assert row.endswith("[red]你好␛]0;title␇���␊!")
 
 
+def test_one_long_id_does_not_widen_every_row(write, capsys):
+    texts = write("in.csv", f"id,text\n{'x' * 5_000},你好\nb,再见\n")
+    assert main(["classify", str(texts), "--output", "table"]) == 0
+    header, long, short = capsys.readouterr().out.splitlines()
+    assert long.startswith("x" * 5_000)
+    assert max(len(header), len(short)) < 80
+
+
 def test_reading_stays_one_batch_ahead(monkeypatch):
     monkeypatch.setattr(read_ahead, "BATCH_CHARACTERS", 100)
     read = []

@@ -13,6 +13,7 @@ _ACTION_STYLES = {"pass": "green", "review": "yellow", "block": "bold red"}
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]")
 _CONTROL_PICTURES = 0x2400
 _SHOWN_CHARACTERS = 300
+_WIDEST_ID_COLUMN = 40  # a longer id, as from a shifted row, sticks out
 
 
 def printable(text: str) -> str:
@@ -35,7 +36,8 @@ class Table:
         if not rows:
             return
         ids = [printable(str(row[0].id)) for row in rows]
-        started, self._id_width = self._id_width, max(self._id_width, 4, *map(len, ids))
+        started = self._id_width
+        self._id_width = min(max(self._id_width, 4, *map(len, ids)), _WIDEST_ID_COLUMN)
         lines = [self._line(identifier, row) for identifier, row in zip(ids, rows, strict=True)]
         if not started:
             titles = "".join(f"{title:<8}score  {'label':<11}" for title in self._titles)
