@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from modstream.bundle import bundled_model
+from modstream.engines import open_runner
 from modstream.files import Record
 from modstream_worker.cli import main
 from modstream_worker.offline import read_ahead
@@ -127,3 +129,16 @@ def test_compare_shows_only_what_flips(run, write):
         ("b", "pass", "review"),
     ]
     assert "2 of 3 actions change" in summary
+
+
+def test_compare_puts_the_new_model_on_the_configured_device(run, write, monkeypatch):
+    devices = []
+
+    def open_on_cpu(bundle, device):
+        devices.append(device)
+        return open_runner(bundle, "cpu")
+
+    monkeypatch.setattr("modstream.engine.open_runner", open_on_cpu)
+    monkeypatch.setenv("MODSTREAM_DEVICE", "cuda:1")
+    assert run("compare", write("in.txt", "你好"), "--new-model", bundled_model())[0] == 0
+    assert devices == ["cuda:1", "cuda:1"]

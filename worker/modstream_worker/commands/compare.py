@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from modstream.engine import Engine
 from modstream.errors import InputError
 from modstream.files import BadRecord, FileOptions, Record, read_records
 from modstream.moderator import Moderator
@@ -47,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     tally = _Tally()
     with open_moderator(settings) as before:
         after = Moderator(
-            arguments.new_model or before.scorer,
+            Engine(arguments.new_model, settings.device) if arguments.new_model else before.scorer,
             arguments.new_policy or settings.policy,
             cache=None if arguments.new_model else before.cache,  # one model scores only once
         )
