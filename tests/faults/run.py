@@ -26,6 +26,7 @@ EARLY_COMMIT = (sys.executable, Path(__file__).with_name("early_commit.py"))
 SESSION_SECONDS = 3
 TRITON_TIMEOUT_SECONDS = 2
 FEED_SECONDS = 5
+PATIENCE_SECONDS = 300
 WORKERS = 3
 MOST_DISTINCT_TEXTS = 20_000
 JUNK_SHARE = 0.005
@@ -60,7 +61,7 @@ class Fleet:
             worker.ready()
 
     def audit(self):
-        self.rig.wait_until_committed(300)
+        self.rig.wait_until_committed(PATIENCE_SECONDS)
         for worker in self.workers:
             worker.stop()
         return self.ledger.audit(self.rig.read(self.rig.output), self.rig.read(self.rig.dead))
@@ -164,7 +165,9 @@ class FaultRun:
         for fleet in self._fleets.values():
             fleet.catch_up()
         for fleet in self._fleets.values():
-            eventually(lambda fleet=fleet: fleet.rig.lag() < len(self._texts) // 25, 300)
+            eventually(
+                lambda fleet=fleet: fleet.rig.lag() < len(self._texts) // 25, PATIENCE_SECONDS
+            )
 
     def _victims(self, remove):
         for fleet in self._fleets.values():
@@ -179,7 +182,9 @@ class FaultRun:
 
     def _wait_for_metric(self, name, **labels):
         workers = [worker for fleet in self._fleets.values() for worker in fleet.workers]
-        eventually(lambda: all(worker.metric(name, **labels) for worker in workers))
+        eventually(
+            lambda: all(worker.metric(name, **labels) for worker in workers), PATIENCE_SECONDS
+        )
 
     def kill_worker(self):
         for worker in self._victims(remove=True):

@@ -41,7 +41,7 @@ class Dependency:
         metrics.DEPENDENCY_ERRORS.labels(self.name).inc()
         if str(reason) != self._reason:
             self._reason = str(reason)
-            log.warning("%s is down", self.name, extra={"reason": self._reason})
+            log.warning("%s is down: %s", self.name, self._reason)
 
 
 KAFKA = Dependency("kafka")

@@ -88,7 +88,7 @@ class Member(AsyncConsumerRebalanceListener):
         return True
 
     def read(self, limit: int) -> tuple[list[ConsumerRecord], Offsets]:
-        """The next records and the offsets after it. Nothing if partitions have moved meanwhile."""
+        """The next records and the offsets after them. Nothing if partitions moved meanwhile."""
         generation = self.generation
         if paused := self._consumer.paused():
             self._consumer.resume(*paused)

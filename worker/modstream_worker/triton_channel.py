@@ -1,0 +1,128 @@
+"""The gRPC connection to Triton's replicas, and what each of its errors means."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+import orjson
+from tritonclient.grpc import InferenceServerClient, InferInput, InferRequestedOutput
+from tritonclient.utils import InferenceServerException
+
+from modstream.errors import ScorerUnavailableError
+from modstream.scoring import ModelInfo, Scores, Span
+from modstream_worker.settings import TritonSettings
+
+_HUNG_SECONDS = 5.0
+_OUTPUTS = ("scores", "status", "escalated", "info")
+_OPTIONS = [
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.use_local_subchannel_pool", 1),  # or a new channel would inherit a hung connection
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.dns_min_time_between_resolutions_ms", 2000),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_receive_message_length", -1),
+]
+_parse_model = lru_cache(maxsize=8)(ModelInfo.from_json)
+
+
+class RequestFailedError(ScorerUnavailableError):
+    """The model raised an error, which one of the request's texts may have caused."""
+
+
+class DeadlineError(ScorerUnavailableError):
+    """Triton is slow or hung."""
+
+
+class WrongSetupError(ScorerUnavailableError):
+    """At start-up a mistake in the settings; later, an outage like any other."""
+
+
+class TritonChannel:
+    """Each call goes to the next replica."""
+
+    def __init__(self, settings: TritonSettings) -> None:
+        self._settings = settings
+        self._client = self._connect()
+
+    def infer(self, texts: Sequence[str], seconds: float, *, explain: bool = False) -> Scores:
+        shape = [len(texts), 1]
+        values = np.array([text.encode(errors="surrogatepass") for text in texts], object)
+        inputs = [InferInput("text", shape, "BYTES").set_data_from_numpy(values.reshape(shape))]
+        if explain:
+            ones = np.ones(shape, np.bool_)
+            inputs.append(InferInput("explain", shape, "BOOL").set_data_from_numpy(ones))
+        outputs = [*_OUTPUTS, "spans"] if explain else _OUTPUTS
+        with self._calling() as client:
+            result = client.infer(
+                self._settings.model_name,
+                inputs,
+                outputs=list(map(InferRequestedOutput, outputs)),
+                client_timeout=seconds,
+            )
+        arrays = {name: result.as_numpy(name) for name in outputs}
+        if any(array is None for array in arrays.values()):  # seen while Triton is under strain
+            raise ScorerUnavailableError("Triton's answer was incomplete")
+        spans = None
+        if explain:
+            rows = map(orjson.loads, arrays["spans"].ravel())
+            spans = [[Span(*span) for span in row] for row in rows]
+        model = _parse_model(arrays["info"].item())
+        status, escalated = arrays["status"].ravel(), arrays["escalated"].ravel()
+        return Scores(model, arrays["scores"], status, escalated, spans)
+
+    def served_versions(self) -> list[str]:
+        """Does not queue behind the model, so a late answer means a hung replica."""
+        name = self._settings.model_name
+        seconds = min(self._settings.timeout_seconds, _HUNG_SECONDS)
+        try:
+            with self._calling() as client:
+                found = client.get_model_metadata(name, client_timeout=seconds)
+        except DeadlineError:
+            # It keeps its connection, and its turn, until the channel is replaced.
+            self._client = self._connect()
+            client.close()
+            raise
+        if not {output.name for output in found.outputs}.issuperset(_OUTPUTS):
+            raise WrongSetupError(
+                f"MODSTREAM_TRITON__MODEL_NAME: Triton's model {name!r} is not a modstream model"
+            )
+        return list(found.versions)
+
+    def close(self) -> None:
+        """Also cancels the requests in flight."""
+        self._client.close()
+
+    def _connect(self) -> InferenceServerClient:
+        return InferenceServerClient(
+            self._settings.url,
+            ssl=self._settings.tls,
+            root_certificates=self._settings.ca_file,
+            certificate_chain=self._settings.cert_file,
+            private_key=self._settings.key_file,
+            channel_args=_OPTIONS,
+        )
+
+    @contextmanager
+    def _calling(self) -> Iterator[InferenceServerClient]:
+        try:
+            yield self._client
+        except ValueError:
+            raise ScorerUnavailableError("the connection to Triton was closed") from None
+        except InferenceServerException as error:
+            code = str(error.status()).removeprefix("StatusCode.")
+            raise self._explain(code, error.message()) from None
+
+    def _explain(self, code: str, message: str) -> ScorerUnavailableError:
+        triton, name = f"Triton at {self._settings.url}", self._settings.model_name
+        if code == "NOT_FOUND" or "unknown model" in message:
+            return WrongSetupError(f"MODSTREAM_TRITON__MODEL_NAME: {triton} has no model {name!r}")
+        if "handshake failed" in message.lower() and "verif" in message.lower():
+            return WrongSetupError(f"MODSTREAM_TRITON__CA_FILE: {triton} is not trusted: {message}")
+        if code == "DEADLINE_EXCEEDED":
+            return DeadlineError(f"{triton} did not answer in time")
+        if code in ("INTERNAL", "UNKNOWN"):
+            # The model's own message may quote a text.
+            return RequestFailedError(f"the model raised an error; see the log of {triton}")
+        return ScorerUnavailableError(f"{triton}: {message if code == 'UNAVAILABLE' else code}")
