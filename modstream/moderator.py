@@ -126,7 +126,7 @@ class Moderator:
         model = self.scorer.model()
         with report.timing("cache"):
             probabilities = read_scores(self.cache, model, keys)
-        missing = np.flatnonzero(~_are_probabilities(probabilities)).tolist()
+        missing = np.flatnonzero(~are_probabilities(probabilities)).tolist()
         if len(missing) == len(texts):
             return self._ask_model(texts, keys, report)
         status = np.zeros(len(texts), np.uint8)
@@ -149,7 +149,7 @@ class Moderator:
         report.scored += len(texts)
         report.escalated += int(scores.escalated.sum())
         status = scores.status.copy()
-        status[(status == Status.OK) & ~_are_probabilities(scores.probabilities)] = (
+        status[(status == Status.OK) & ~are_probabilities(scores.probabilities)] = (
             Status.MODEL_FAILED
         )
         good = status == Status.OK
@@ -160,7 +160,7 @@ class Moderator:
         return replace(scores, status=status)
 
 
-def _are_probabilities(rows: Floats) -> NDArray[np.bool_]:
+def are_probabilities(rows: Floats) -> NDArray[np.bool_]:
     return np.all((rows >= 0) & (rows <= 1), axis=1)
 
 
