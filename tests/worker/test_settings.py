@@ -35,6 +35,7 @@ def test_nested_values_are_read_and_empty_ones_leave_the_default(load):
         ({"kafka": "{}"}, "MODSTREAM_KAFKA: unknown setting"),
         ({"kafka__delivery": "twice"}, "MODSTREAM_KAFKA__DELIVERY: "),
         ({"kafka__bootstrap_servers": "http://a:1"}, "MODSTREAM_KAFKA__BOOTSTRAP_SERVERS: "),
+        ({"redis__url": "rediss://redis?ssl_cert_reqs=none"}, "MODSTREAM_REDIS__URL: "),
         ({"metrics__port": 70000}, "MODSTREAM_METRICS__PORT: "),
         ({"policy": "absent.toml"}, "MODSTREAM_POLICY: "),
         ({"triton__url": "http://triton:8001"}, "MODSTREAM_TRITON__URL: expected host:port"),
@@ -68,6 +69,6 @@ def test_variables_that_kubernetes_injects_for_services_are_not_mistakes(load):
     assert load(**{f"triton_{name}": value for name, value in injected.items()}).triton.url is None
 
 
-def test_a_password_file_loses_only_its_line_break(load, tmp_path):
-    (tmp_path / "password").write_bytes(b" s3cret \r\n")
+def test_a_password_file_loses_only_what_an_editor_added(load, tmp_path):
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbf s3cret \r\n")
     assert load(redis__password_file=tmp_path / "password").redis.read_password() == " s3cret "

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modstream.errors import ScorerUnavailableError
+from modstream.moderator import are_probabilities
 from modstream.scoring import ModelInfo, Scorer, Scores, Status
 from modstream_worker import health
 
@@ -15,7 +16,7 @@ _CONFIRMATIONS = 5  # several, because each may reach another replica
 
 
 def failed_rows(scores: Scores) -> NDArray[np.intp]:
-    sound = ((scores.probabilities >= 0) & (scores.probabilities <= 1)).all(axis=1)
+    sound = are_probabilities(scores.probabilities)
     return np.flatnonzero(~sound & np.isin(scores.status, (Status.OK, Status.MODEL_FAILED)))
 
 

@@ -7,7 +7,7 @@ import time
 from datetime import UTC, datetime
 
 _REPEAT_SECONDS = 30
-_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):

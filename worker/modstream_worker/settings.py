@@ -79,7 +79,10 @@ class Login(Certificates):
 def read_secret(value: SecretStr | None, file: FilePath | None) -> str | None:
     """A secret given directly or in a file, without the line break that editors add."""
     if file:
-        return file.read_text(encoding="utf-8").rstrip("\r\n")
+        try:
+            return file.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise SettingsError(f"{file} is not UTF-8 text") from None
     return value.get_secret_value() if value else None
 
 
@@ -228,8 +231,9 @@ class RedisSettings(Login):
     @field_validator("url")
     @classmethod
     def _check_scheme(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("expected redis://, rediss:// or unix://")
+        # redis-py takes any option from a query, even one that turns verification off.
+        if url and not re.fullmatch(r"(rediss?|unix)://[^?]+", url.get_secret_value()):
+            raise ValueError("expected redis://, rediss:// or unix://, without ?options")
         return url
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 from modstream.errors import ModstreamError
 from modstream_worker.broker.network_client import NetworkClient
 from modstream_worker.broker.safe_reading import read_safely
-from modstream_worker.settings import KafkaSettings, SettingsError
+from modstream_worker.settings import KafkaSettings, SettingsError, read_secret
 
 Client = TypeVar("Client")
 
@@ -25,8 +25,8 @@ class _TokenFile(AbstractTokenProvider):
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def token(self) -> str:
-        return self._path.read_text(encoding="utf-8").strip()
+    def token(self) -> str | None:
+        return read_secret(None, self._path)
 
 
 def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any) -> Client:
