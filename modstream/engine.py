@@ -45,7 +45,7 @@ class Engine:
             spans = [
                 [] if sent else self._explainer(t) for t, sent in zip(texts, escalated, strict=True)
             ]
-        if self._full and len(rows := np.flatnonzero(escalated)):
+        if self._full and (rows := np.flatnonzero(escalated).tolist()):
             second = self._full.score([texts[row] for row in rows], explain=explain)
             probabilities[rows] = second.probabilities
             if spans and second.spans:

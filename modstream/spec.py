@@ -43,7 +43,7 @@ class Spec:
     sensitive: tuple[str, ...] = ("sensitive",)
     review_at: float = 0.5
     block_at: float = 0.9
-    # Each further window is another chance of a false alarm; logits drop by this times log(windows).
+    # Each window is another chance of a false alarm, so logits drop by this times log(windows).
     length_penalty: float = 1.0
     # The scores for which a two-stage bundle asks its full model.
     unsure: tuple[float, float] | None = None

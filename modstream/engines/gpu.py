@@ -105,6 +105,7 @@ class GpuRunner:
         for per_token in (x, layout.index, layout.starts, layout.ends):
             torch._dynamo.mark_dynamic(per_token, 0)
         for layer in self._network.layers:
+            assert isinstance(layer, Layer)
             x = self._layer(layer, x, layout)
         if not isinstance(head := self._network.head, CnnHead):
             return self._network.classify(x, layout).float()

@@ -15,7 +15,7 @@ QUERIES, KEYS, WARPS, STAGES = 64, 32, 4, 3
 _LOG2_E = 1.4426950408889634
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def _attend(  # type: ignore[no-untyped-def]
     query, key, value, out, starts, ends, tokens,
     STRIDE: tl.constexpr, HEADS: tl.constexpr, WIDTH: tl.constexpr, SCALE: tl.constexpr,

@@ -1,6 +1,5 @@
 """The kinds of input that break moderation models, on the model that ships."""
 
-
 import numpy as np
 import pytest
 
@@ -51,7 +50,13 @@ def test_spellings_of_one_insult_score_alike(scores, flags, spellings):
 
 @pytest.mark.parametrize(
     "text",
-    ["路口交警在指挥", "我室友是东北人", "不该因为肤色歧视别人", "这件外套质量太差，洗一次就掉色", "👍"],
+    [
+        "路口交警在指挥",
+        "我室友是东北人",
+        "不该因为肤色歧视别人",
+        "这件外套质量太差，洗一次就掉色",
+        "👍",
+    ],
 )
 def test_innocent_texts_are_normal(flags, text):
     assert not flags(text).any()

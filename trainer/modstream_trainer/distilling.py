@@ -67,9 +67,7 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
         head="cnn",
     )
     network = Network(shape, len(teacher.spec.labels))
-    for module in network.modules():
-        if isinstance(module, nn.Dropout):
-            module.p = 0.0  # a student this small underfits
+    drop_dropout(network)
 
     # Start from the teacher's embeddings, along their main directions.
     source, target = teacher.network.embeddings, network.embeddings
@@ -81,6 +79,13 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
         target.positions.weight.data.normal_(std=0.02)
     spec = replace(teacher.spec, architecture=shape, unsure=None)
     return Model(spec, teacher.encoder, network)
+
+
+def drop_dropout(network: Network) -> None:
+    """A student underfits as it is."""
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0
 
 
 class _SharedSounds(nn.Module):

@@ -1,4 +1,4 @@
-"""More examples by rule: labelled ones for the teacher, unlabelled ones for the student."""
+"""More examples by rule: labelled ones for fine-tuning, unlabelled ones for distilling."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
+import numpy as np
 import rjieba
 from composing import composed
 from corpus import Row
 from disguises import Disguises
 from lexicon import ABUSE, IDENTITIES
+
+from modstream_trainer.fitting import Examples
 
 LONGEST = 156  # characters that fit one window
 
@@ -21,7 +24,7 @@ _PEOPLE = re.compile("你们|他们|她们|我们|[你他她]")
 
 @dataclass(frozen=True)
 class Levers:
-    """How much of each rule the teacher gets."""
+    """How much of each rule supervised training gets."""
 
     ordinary: int = 30_000  # harmless texts per pass
     swaps: float = 0.3  # share of texts in which an identity or an insult is swapped
@@ -43,8 +46,15 @@ class Augmenter:
         for (word, part_of_speech), count in tagged.items():
             self._words[part_of_speech] += [word] * round(count**0.5)
 
-    def teacher_pass(self, levers: Levers, chance: Random) -> Iterator[tuple[str, float]]:
-        """Every labelled text once, with ordinary and composed ones; each call varies them anew."""
+    def examples(self, levers: Levers, passes: int) -> Examples:
+        """Each pass is augmented afresh, so the passes together make one epoch."""
+        chance = Random(0)
+        pairs = [pair for _ in range(passes) for pair in self._one_pass(levers, chance)]
+        texts, targets = zip(*pairs, strict=True)
+        return Examples(texts, np.array(targets, np.float32)[:, None])
+
+    def _one_pass(self, levers: Levers, chance: Random) -> Iterator[tuple[str, float]]:
+        """Every labelled text once, with ordinary and composed ones."""
         examples = [pair for _ in range(levers.composed) for pair in composed(chance)]
         # Implicit abuse needs its context, and means nothing among unrelated sentences.
         own = examples + [(r.text, r.target) for r in self._written if r.kind != "implicit"]

@@ -1,6 +1,6 @@
-"""Rebuilds the bundled model: the 12-layer teacher in OUT/full, its student in OUT/small.
+"""Rebuilds the bundled model, in three stages. One whose folder is complete is not run again.
 
-A stage whose folder is complete is not run again, and the student resumes from its checkpoint.
+OUT/full is the 12-layer teacher, OUT/distilled its student, and OUT/small that student fine-tuned.
 """
 
 import argparse
@@ -10,20 +10,70 @@ from random import Random
 
 import corpus
 from augment import Augmenter, Levers
-from operating_point import set_operating_point
+from corpus import Row
+from operating_point import set_length_penalty, set_thresholds
 from teacher import ENCODER, train_teacher
 
 from modstream.bundle import CPU_GRAPH, MANIFEST
 from modstream.engines.cores import usable_cores
-from modstream_trainer.distilling import StudentSize, distill
+from modstream_trainer.distilling import StudentSize, distill, drop_dropout
+from modstream_trainer.fitting import fit
 from modstream_trainer.model import Model
 from modstream_trainer.training import Schedule
 
 TEACHER_PASSES = 2
 STUDENT_ROUNDS = 5
 STUDENT_SCHEDULE = Schedule(
-    epochs=7, batch_size=768, learning_rate=1.5e-3, workers=min(12, usable_cores() - 1)
+    epochs=5, batch_size=768, learning_rate=1.5e-3, workers=min(12, usable_cores() - 1)
 )
+FINISHING_LEVERS = Levers(ordinary=6000, swaps=0.1, composed=1, in_context=0.06, disguised=0.25)
+FINISHING_SCHEDULE = Schedule(epochs=1, batch_size=64, learning_rate=3e-4, head_learning_rate=6e-4)
+
+
+def split(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    return [row for row in rows if not row.dev], [row for row in rows if row.dev]
+
+
+def build_full(data: Path, out: Path, encoder: str) -> None:
+    train, dev = split(corpus.load(data))
+    teacher = train_teacher(encoder, train, Levers(), TEACHER_PASSES)
+    set_thresholds(teacher, dev)
+    set_length_penalty(teacher, dev)
+    teacher.save(out / "full")
+
+
+def build_distilled(data: Path, out: Path) -> None:
+    train, dev = split(corpus.load(data))
+    augmenter = Augmenter(train)
+    texts = augmenter.student_texts(STUDENT_ROUNDS, Random(0))
+    schedule = replace(STUDENT_SCHEDULE, checkpoint=out / "distilled.checkpoint")
+    student = distill(Model.load(out / "full"), texts, StudentSize(), schedule, augmenter.views)
+    set_thresholds(student, dev)
+    set_length_penalty(student, dev)
+    student.save(out / "distilled")
+
+
+def build_small(data: Path, out: Path) -> None:
+    train, dev = split(corpus.load(data, corpus.STRICT_COLD))
+    complaints = [row for row in train if row.kind == "clean_complaint"]
+    kept = [row for row in train if row.source not in ("swsr", "tweets", "suspect")]
+    others = [row for row in train if row.source in ("swsr", "tweets", "suspect")][::3]
+    examples = Augmenter(kept + others + complaints).examples(FINISHING_LEVERS, passes=1)
+    student = Model.load(out / "distilled")
+    drop_dropout(student.network)
+    fit(student, examples, None, replace(FINISHING_SCHEDULE, checkpoint=out / "small.checkpoint"))
+    set_thresholds(student, dev)
+    student.save(out / "small")
+
+
+def add_cpu_graphs(data: Path, folders: list[Path]) -> None:
+    from modstream_trainer.cpu_graph import add_cpu_graph  # a GPU host can do without ONNX
+
+    samples = [row.text for row in corpus.load(data) if row.dev and row.source != "ordinary"]
+    Random(0).shuffle(samples)
+    for folder in folders:
+        if not (folder / CPU_GRAPH).exists():
+            add_cpu_graph(folder, samples)
 
 
 def main() -> None:
@@ -33,29 +83,17 @@ def main() -> None:
     parser.add_argument("--encoder", default=ENCODER, help="hub name or folder")
     parser.add_argument("--no-cpu-graph", action="store_true", help="leave it to a later run")
     arguments = parser.parse_args()
-    full, small = arguments.out / "full", arguments.out / "small"
-
-    rows = corpus.load(arguments.data)
-    train, dev = [row for row in rows if not row.dev], [row for row in rows if row.dev]
-    if not (full / MANIFEST).exists():
-        teacher = train_teacher(arguments.encoder, train, Levers(), TEACHER_PASSES)
-        set_operating_point(teacher, dev)
-        teacher.save(full)
-    if not (small / MANIFEST).exists():
-        augmenter = Augmenter(train)
-        texts = augmenter.student_texts(STUDENT_ROUNDS, Random(0))
-        schedule = replace(STUDENT_SCHEDULE, checkpoint=arguments.out / "small.checkpoint")
-        student = distill(Model.load(full), texts, StudentSize(), schedule, augmenter.views)
-        set_operating_point(student, dev)
-        student.save(small)
+    data, out = arguments.data, arguments.out
+    stages = {
+        "full": lambda: build_full(data, out, arguments.encoder),
+        "distilled": lambda: build_distilled(data, out),
+        "small": lambda: build_small(data, out),
+    }
+    for name, build in stages.items():
+        if not (out / name / MANIFEST).exists():
+            build()
     if not arguments.no_cpu_graph:
-        from modstream_trainer.cpu_graph import add_cpu_graph
-
-        samples = [row.text for row in dev if row.source != "ordinary"]
-        Random(0).shuffle(samples)
-        for folder in (small, full):
-            if not (folder / CPU_GRAPH).exists():
-                add_cpu_graph(folder, samples)
+        add_cpu_graphs(data, [out / name for name in reversed(stages)])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,10 @@ from random import Random
 from lexicon import ABUSE, IDENTITIES
 from tables import HERE, read_table
 
-_PERSONS = "你 你 你 你 你们 你们 你这人 你这种人 楼主 楼上 他 她 他们 这人 这女的 这男的 博主 这帮人".split()
+_PERSONS = (
+    *("你", "你", "你", "你", "你们", "你们", "你这人", "你这种人", "楼主", "楼上"),
+    *("他", "她", "他们", "这人", "这女的", "这男的", "博主", "这帮人"),
+)
 _QUANTIFIERS = ("{}", "{}", "{}", "{}", "{}", "这些{}", "那些{}", "所有{}", "你们{}", "现在的{}")
 _ENDINGS = ("", "", "", "。", "。", "。", "！")
 _REJECTED, _KEPT = 0.2, 0.25  # shares of sentences in each kind of frame

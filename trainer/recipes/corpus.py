@@ -12,10 +12,18 @@ from tables import HERE, read_column, read_table
 
 from modstream.normalize import Normalizer
 
+Targets = dict[str, dict[str, float]]
+
 # A public label and our model-labelled second opinion together give the training target.
 TARGETS = {
     "1": {"abusive": 1.0, "borderline": 0.9, "harmless": 0.35, "counter_speech": 0.02, "": 0.9},
     "0": {"abusive": 0.8, "borderline": 0.3, "harmless": 0.0, "counter_speech": 0.0, "": 0.0},
+}
+# COLD's authors draw the line more strictly than our second opinions do. The bundled model ends on
+# their line, which only counter-speech overrules.
+STRICT_COLD = {
+    "1": {"abusive": 1.0, "borderline": 0.97, "harmless": 0.8, "counter_speech": 0.02, "": 0.9},
+    "0": {"abusive": 0.6, "borderline": 0.1, "harmless": 0.0, "counter_speech": 0.0, "": 0.0},
 }
 GROUPS_PER_SLOT = 3
 TWEETS = 4000
@@ -39,7 +47,7 @@ class Row(NamedTuple):
         return abs(self.target - 0.5) > 0.25
 
 
-def load(data: Path) -> list[Row]:
+def load(data: Path, cold_targets: Targets = TARGETS) -> list[Row]:
     """Each text once, and none that a final report uses."""
     normalize = Normalizer()
     seen = {
@@ -52,7 +60,13 @@ def load(data: Path) -> list[Row]:
         for text in read_column(data / file, column)
     }
     rows = []
-    for row in [*_cold(data), *_swsr(data), *_written(), *_ordinary(data), *_tweets(data)]:
+    for row in [
+        *_cold(data, cold_targets),
+        *_swsr(data),
+        *_written(),
+        *_ordinary(data),
+        *_tweets(data),
+    ]:
         if (key := normalize(row.text)) and key not in seen:
             seen.add(key)
             rows.append(row)
@@ -70,10 +84,10 @@ def _with_opinions(data: Path, name: str) -> Iterator[tuple[dict[str, str], str]
         yield row, opinions.get(number, "")
 
 
-def _cold(data: Path) -> Iterator[Row]:
+def _cold(data: Path, targets: Targets) -> Iterator[Row]:
     for part in ("dev", "train"):
         for row, opinion in _with_opinions(data, f"cold/{part}"):
-            yield Row(row["TEXT"], TARGETS[row["label"]][opinion], "cold", opinion, part == "dev")
+            yield Row(row["TEXT"], targets[row["label"]][opinion], "cold", opinion, part == "dev")
 
 
 def _swsr(data: Path) -> Iterator[Row]:

@@ -19,7 +19,7 @@ PENALTIES = np.arange(0, 1.01, 0.125)
 POLITE = ("commonvoice", "crosswoz", "kdconv", "moztw_cc0", "review")  # unlike chat and drama
 
 
-def set_operating_point(model: Model, dev: list[Row]) -> None:
+def set_thresholds(model: Model, dev: list[Row]) -> None:
     rows = [row for row in dev if row.settled and row.source in HARMLESS_MIX]
     texts = [row.text for row in rows]
     sensitive = np.array([row.target > 0.5 for row in rows])
@@ -33,14 +33,13 @@ def set_operating_point(model: Model, dev: list[Row]) -> None:
     traffic = Traffic(model.probabilities(texts)[:, 0], sensitive, weights)
     review_at, block_at = traffic.thresholds()
     model.spec = replace(model.spec, review_at=review_at, block_at=block_at)
-    model.spec = replace(model.spec, length_penalty=_flat_penalty(model, dev))
 
 
 def harmless_posts(sentences: list[str], length: int, count: int, chance: Random) -> list[str]:
     return ["".join(chance.choices(sentences, k=length // 4))[:length] for _ in range(count)]
 
 
-def _flat_penalty(model: Model, dev: list[Row]) -> float:
+def set_length_penalty(model: Model, dev: list[Row]) -> None:
     """The least at which long harmless posts are flagged no more often than one-window ones."""
     sentences = [row.text for row in dev if row.kind in POLITE]
     short = model.probabilities(harmless_posts(sentences, 150, 4000, Random(0)))
@@ -53,4 +52,4 @@ def _flat_penalty(model: Model, dev: list[Row]) -> float:
             spec.probabilities(spec.text_logits(logits, windows)) >= spec.review_at
         ).mean() <= allowed:
             break
-    return float(penalty)
+    model.spec = replace(model.spec, length_penalty=float(penalty))
