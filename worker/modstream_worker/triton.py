@@ -32,6 +32,8 @@ _PROBE_SECONDS = 30.0
 class TritonScorer:
     """Waits until Triton answers, then watches it for swaps of the model."""
 
+    _model: ModelInfo  # from the latest answer
+
     def __init__(self, settings: TritonSettings) -> None:
         self._settings = settings
         self._channel = TritonChannel(settings)
