@@ -54,7 +54,7 @@ def python_api(comments: Sequence[str]) -> None:
         return [
             name,
             f"{median(seconds) * 1e3:,.1f}",
-            f"{len(texts) / sum(seconds):,.0f}",
+            f"{len(texts) / sum(seconds):,.1f}",
             f"{sum(map(len, texts)) / sum(seconds):,.0f}",
         ]
 
