@@ -1,11 +1,29 @@
-"""kafka-python 3.0's network client, with two repairs."""
+"""kafka-python 3.0's network client, with three repairs."""
 
+from collections.abc import Callable
 from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 
 _REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
+
+_Receive = Callable[[Any], tuple[bytes, Exception | None]]
+
+
+def _keeping_last_words(receive: _Receive) -> _Receive:
+    """The library drops bytes that arrive together with a disconnect, as a refused login's do."""
+
+    def patched(transport: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(transport)
+        return data, None if data else error  # the next read meets the disconnect again
+
+    return patched
+
+
+for _transport in (KafkaSSLTransport, KafkaTCPTransport):
+    _transport._sock_recv = _keeping_last_words(_transport._sock_recv)
 
 
 class NetworkClient(KafkaNetClient):
