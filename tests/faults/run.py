@@ -52,13 +52,11 @@ class Fleet:
         future = self.rig.producer.send(self.rig.input, value, key=key.encode())
         self._sent.append((key.encode(), text, value, future))
 
-    def catch_up(self):
+    def note_sent(self):
         for key, text, value, future in self._sent:
             stored = future.get(timeout=120)
             self.ledger.entries[key] = Entry(text, value, stored.partition, stored.offset)
         self._sent.clear()
-        for worker in self.workers:
-            worker.ready()
 
     def audit(self):
         self.rig.wait_until_committed(PATIENCE_SECONDS)
@@ -163,11 +161,18 @@ class FaultRun:
     def _catch_up(self):
         """Also lets most of a backlog clear, so that the next fault meets a working stream."""
         for fleet in self._fleets.values():
-            fleet.catch_up()
-        for fleet in self._fleets.values():
-            eventually(
-                lambda fleet=fleet: fleet.rig.lag() < len(self._texts) // 25, PATIENCE_SECONDS
-            )
+            fleet.note_sent()
+        eventually(self._is_flowing, PATIENCE_SECONDS)
+
+    def _is_flowing(self):
+        # Triton 2.51 now and then dies on waking from a hang. An orchestrator would restart it.
+        if not self._triton.alive():
+            self.kill_triton()
+        return all(
+            all(worker.passes("readyz") for worker in fleet.workers)
+            and fleet.rig.lag() < len(self._texts) // 25
+            for fleet in self._fleets.values()
+        )
 
     def _victims(self, remove):
         for fleet in self._fleets.values():
