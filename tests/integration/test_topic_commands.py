@@ -32,7 +32,9 @@ def test_backfill_moderates_only_its_range_and_leaves_the_group_alone(rig):
     summary = rig.command("backfill", "--partition", "1", "--from", "295").stdout
     assert [v["source"]["offset"] for v in rig.verdicts() if v["id"] == "30h"] == [*range(295, 300)]
     assert summary.endswith("dead letters: 1\n")
-    assert rig.command("backfill", "--from", "5000").stdout.startswith("pass: 0, review: 0")
+    empty = rig.command("backfill", "--from", "5000")
+    assert empty.stdout.startswith("pass: 0, review: 0")
+    assert "ERROR" not in empty.stderr, empty.stderr
     assert rig.lag() == 901
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import closing
 from itertools import chain
 
@@ -10,11 +11,11 @@ from rich.progress import Progress
 
 from modstream.verdict import ACTIONS
 from modstream_worker import metrics
-from modstream_worker.broker.topic_range import TopicRange, open_range
-from modstream_worker.broker.topics import wait_for_topics
+from modstream_worker.broker.topic_range import RangeReader, TopicRange, open_range
+from modstream_worker.broker.topics import Topic, wait_for_topics
 from modstream_worker.factory import open_moderator
 from modstream_worker.logs import configure_logging
-from modstream_worker.settings import load_settings
+from modstream_worker.settings import Settings, load_settings
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Publisher
@@ -32,14 +33,18 @@ def run(arguments: argparse.Namespace) -> int:
     configure_logging("WARNING")
     kafka = settings.kafka
     topics = wait_for_topics(kafka, kafka.written_topics)
-    with (
-        open_range(kafka, kafka.input_topic, wanted) as reader,
-        open_moderator(settings) as moderator,
-        Progress(console=Console(stderr=True)) as progress,
-    ):
-        task = progress.add_task(kafka.input_topic, total=reader.total)
+    with open_range(kafka, kafka.input_topic, wanted) as reader:
+        if reader.total:
+            _moderate(reader, settings, topics)
+    print(_summary())
+    return 0
+
+
+def _moderate(reader: RangeReader, settings: Settings, topics: Mapping[str, Topic]) -> None:
+    with open_moderator(settings) as moderator, Progress(console=Console(stderr=True)) as progress:
+        task = progress.add_task(settings.kafka.input_topic, total=reader.total)
         processor = Processor(settings, moderator, topics)
-        with closing(Pipeline(processor, Publisher(kafka), settings.batch)) as pipeline:
+        with closing(Pipeline(processor, Publisher(settings.kafka), settings.batch)) as pipeline:
             for records in reader.batches(settings.batch.max_records):
                 while not pipeline.wait_for_room(_CHECK_SECONDS):
                     pass
@@ -48,8 +53,6 @@ def run(arguments: argparse.Namespace) -> int:
             while not pipeline.drain(_CHECK_SECONDS):
                 pass
         progress.update(task, completed=reader.done)
-    print(_summary())
-    return 0
 
 
 def _summary() -> str:
