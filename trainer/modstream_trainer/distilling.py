@@ -67,7 +67,7 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
         head="cnn",
     )
     network = Network(shape, len(teacher.spec.labels))
-    drop_dropout(network)
+    _drop_dropout(network)
 
     # Start from the teacher's embeddings, along their main directions.
     source, target = teacher.network.embeddings, network.embeddings
@@ -81,7 +81,7 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
     return Model(spec, teacher.encoder, network)
 
 
-def drop_dropout(network: Network) -> None:
+def _drop_dropout(network: Network) -> None:
     """A student underfits as it is."""
     for module in network.modules():
         if isinstance(module, nn.Dropout):

@@ -39,16 +39,16 @@ class Augmenter:
         self._labelled = [row for row in rows if row.source != "ordinary"]
         self._ordinary = [row.text for row in rows if row.source == "ordinary"]
         self._written = [row for row in rows if row.source == "written"]
-        self._harmless = [row.text for row in self._written if not row.target]
+        self._harmless = [row.text for row in self._labelled if not row.target]
         self._disguises = Disguises(row.text for row in rows)
         tagged = Counter(word for row in rows for word in rjieba.tag(row.text))
         self._words: dict[str, list[str]] = defaultdict(list)
         for (word, part_of_speech), count in tagged.items():
             self._words[part_of_speech] += [word] * round(count**0.5)
 
-    def examples(self, levers: Levers, passes: int) -> Examples:
+    def examples(self, levers: Levers, passes: int, seed: int = 0) -> Examples:
         """Each pass is augmented afresh, so the passes together make one epoch."""
-        chance = Random(0)
+        chance = Random(seed)
         pairs = [pair for _ in range(passes) for pair in self._one_pass(levers, chance)]
         texts, targets = zip(*pairs, strict=True)
         return Examples(texts, np.array(targets, np.float32)[:, None])
@@ -121,7 +121,7 @@ class Augmenter:
     def _filler(self, length: int, chance: Random) -> str:
         text = ""
         while len(text) < length:
-            pool = self._harmless if self._harmless and chance.random() < 0.15 else self._ordinary
+            pool = self._harmless if self._harmless and chance.random() < 0.2 else self._ordinary
             text += chance.choice(pool) + chance.choice(("", "", "，", "。"))
         return text
 

@@ -11,13 +11,13 @@ from random import Random
 import corpus
 from augment import Augmenter, Levers
 from corpus import Row
+from finishing import finish
 from operating_point import set_length_penalty, set_thresholds
 from teacher import ENCODER, train_teacher
 
 from modstream.bundle import CPU_GRAPH, MANIFEST
 from modstream.engines.cores import usable_cores
-from modstream_trainer.distilling import StudentSize, distill, drop_dropout
-from modstream_trainer.fitting import fit
+from modstream_trainer.distilling import StudentSize, distill
 from modstream_trainer.model import Model
 from modstream_trainer.training import Schedule
 
@@ -26,8 +26,6 @@ STUDENT_ROUNDS = 5
 STUDENT_SCHEDULE = Schedule(
     epochs=5, batch_size=768, learning_rate=1.5e-3, workers=min(12, usable_cores() - 1)
 )
-FINISHING_LEVERS = Levers(ordinary=6000, swaps=0.1, composed=1, in_context=0.06, disguised=0.25)
-FINISHING_SCHEDULE = Schedule(epochs=1, batch_size=64, learning_rate=3e-4, head_learning_rate=6e-4)
 
 
 def split(rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -54,15 +52,10 @@ def build_distilled(data: Path, out: Path) -> None:
 
 
 def build_small(data: Path, out: Path) -> None:
-    train, dev = split(corpus.load(data, corpus.STRICT_COLD))
-    complaints = [row for row in train if row.kind == "clean_complaint"]
-    kept = [row for row in train if row.source not in ("swsr", "tweets", "suspect")]
-    others = [row for row in train if row.source in ("swsr", "tweets", "suspect")][::3]
-    examples = Augmenter(kept + others + complaints).examples(FINISHING_LEVERS, passes=1)
-    student = Model.load(out / "distilled")
-    drop_dropout(student.network)
-    fit(student, examples, None, replace(FINISHING_SCHEDULE, checkpoint=out / "small.checkpoint"))
+    train, dev = split(corpus.load(data, graded=True))
+    student = finish(out / "distilled", train)
     set_thresholds(student, dev)
+    set_length_penalty(student, dev)
     student.save(out / "small")
 
 

@@ -12,18 +12,16 @@ from tables import HERE, read_column, read_table
 
 from modstream.normalize import Normalizer
 
-Targets = dict[str, dict[str, float]]
-
 # A public label and our model-labelled second opinion together give the training target.
 TARGETS = {
     "1": {"abusive": 1.0, "borderline": 0.9, "harmless": 0.35, "counter_speech": 0.02, "": 0.9},
     "0": {"abusive": 0.8, "borderline": 0.3, "harmless": 0.0, "counter_speech": 0.0, "": 0.0},
 }
-# COLD's authors draw the line more strictly than our second opinions do. The bundled model ends on
-# their line, which only counter-speech overrules.
-STRICT_COLD = {
-    "1": {"abusive": 1.0, "borderline": 0.97, "harmless": 0.8, "counter_speech": 0.02, "": 0.9},
-    "0": {"abusive": 0.6, "borderline": 0.1, "harmless": 0.0, "counter_speech": 0.0, "": 0.0},
+# COLD's authors draw the line more strictly than those opinions do. The bundled model ends nearer
+# theirs, on a finer opinion: 0 (harmless) to 4 (plainly abusive), or c (counter-speech).
+GRADED_TARGETS = {
+    "1": {"4": 1.0, "3": 1.0, "2": 0.92, "1": 0.55, "0": 0.25, "c": 0.03},
+    "0": {"4": 1.0, "3": 0.8, "2": 0.25, "1": 0.02, "0": 0.0, "c": 0.0},
 }
 GROUPS_PER_SLOT = 3
 TWEETS = 4000
@@ -38,7 +36,7 @@ class Row(NamedTuple):
 
     @property
     def public_label(self) -> bool:
-        """For COLD and SWSR, the label that the set's authors gave."""
+        """For COLD and SWSR when not graded, the label that the set's authors gave."""
         return self.target == TARGETS["1"].get(self.kind)
 
     @property
@@ -47,7 +45,7 @@ class Row(NamedTuple):
         return abs(self.target - 0.5) > 0.25
 
 
-def load(data: Path, cold_targets: Targets = TARGETS) -> list[Row]:
+def load(data: Path, *, graded: bool = False) -> list[Row]:
     """Each text once, and none that a final report uses."""
     normalize = Normalizer()
     seen = {
@@ -61,8 +59,8 @@ def load(data: Path, cold_targets: Targets = TARGETS) -> list[Row]:
     }
     rows = []
     for row in [
-        *_cold(data, cold_targets),
-        *_swsr(data),
+        *_cold(data, graded),
+        *_swsr(data, graded),
         *_written(),
         *_ordinary(data),
         *_tweets(data),
@@ -77,23 +75,34 @@ def _held_out(key: str, percent: int) -> bool:
     return zlib.crc32(key.encode()) % 100 < percent
 
 
-def _with_opinions(data: Path, name: str) -> Iterator[tuple[dict[str, str], str]]:
+def _with_opinions(data: Path, name: str) -> Iterator[dict[str, str]]:
     table = read_table(HERE / "second_opinions" / f"{name.replace('/', '-')}.tsv")
-    opinions = {int(row["row"]): row["opinion"] for row in table}
+    opinions = {int(row["row"]): row for row in table}
     for number, row in enumerate(read_table(data / f"{name}.csv"), 1):
-        yield row, opinions.get(number, "")
+        yield row | opinions.get(number, {"opinion": "", "grade": ""})
 
 
-def _cold(data: Path, targets: Targets) -> Iterator[Row]:
+def _judged(row: dict[str, str], graded: bool) -> tuple[float, str]:
+    """The target and the kind of a row that has a public label."""
+    label, opinion, grade = row["label"], row["opinion"], row["grade"]
+    if not (graded and grade):
+        return TARGETS[label][opinion], opinion
+    if grade == "c" or (opinion == "counter_speech" and grade in "01"):
+        return GRADED_TARGETS[label]["c"], "counter_speech"
+    return GRADED_TARGETS[label][grade], f"grade {grade}"
+
+
+def _cold(data: Path, graded: bool) -> Iterator[Row]:
     for part in ("dev", "train"):
-        for row, opinion in _with_opinions(data, f"cold/{part}"):
-            yield Row(row["TEXT"], targets[row["label"]][opinion], "cold", opinion, part == "dev")
+        for row in _with_opinions(data, f"cold/{part}"):
+            target, kind = _judged(row, graded)
+            yield Row(row["TEXT"], target, "cold", kind, part == "dev")
 
 
-def _swsr(data: Path) -> Iterator[Row]:
-    for row, opinion in _with_opinions(data, "swsr/comments"):
-        text = row["comment_text"]
-        yield Row(text, TARGETS[row["label"]][opinion], "swsr", opinion, _held_out(text, 10))
+def _swsr(data: Path, graded: bool) -> Iterator[Row]:
+    for row in _with_opinions(data, "swsr/comments"):
+        text, (target, kind) = row["comment_text"], _judged(row, graded)
+        yield Row(text, target, "swsr", kind, _held_out(text, 10))
 
 
 def _written() -> Iterator[Row]:
@@ -107,7 +116,8 @@ def _written() -> Iterator[Row]:
 
 def _ordinary(data: Path) -> Iterator[Row]:
     """Taken as harmless, except those most like abuse, which were given an opinion."""
-    for row, opinion in _with_opinions(data, "ordinary/sentences"):
+    for row in _with_opinions(data, "ordinary/sentences"):
+        opinion = row["opinion"]
         source = "suspect" if opinion else "ordinary"
         kind = opinion or row["source"]
         yield Row(row["text"], TARGETS["0"][opinion], source, kind, _held_out(row["text"], 5))
