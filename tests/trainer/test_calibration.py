@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream_trainer.calibration import NEVER, Traffic, calibrate
+from modstream_trainer.commands import thresholds
 from modstream_trainer.fitting import Examples
 from modstream_trainer.vectors import vector_model
 from tests.trainer import tiny
@@ -64,3 +65,11 @@ def test_a_fitted_threshold_keeps_its_promise(rows, goal):
 def test_the_command_prints_a_policy(train, bundle, comments):
     policy = tomllib.loads(train(f"thresholds {comments} --model {bundle} --sensitive-share 0.05"))
     assert 0 < policy["review_at"] <= policy["block_at"] < 1
+
+
+def test_the_review_budget_holds_when_block_at_is_not_lowered(train, bundle, monkeypatch):
+    tiny.write_csv("data.csv", [{"text": "a", "label": flag} for flag in TRUTH])
+    monkeypatch.setattr(thresholds, "served_probabilities", lambda *_: SCORES[:, None] - 0.05)
+    policy = tomllib.loads(train(f"thresholds data.csv --model {bundle} --review-budget 0.25"))
+    assert "too few texts to vouch" in train.log
+    assert policy["review_at"] == 0.7  # two texts of the eight

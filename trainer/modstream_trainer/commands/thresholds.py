@@ -49,6 +49,8 @@ def run(arguments: Namespace) -> int:
     elif (scores >= block_at).sum() * (1 - arguments.precision) < 1 and block_at < info.block_at:
         logger.warning("too few texts to vouch for a lower block_at than the model's own")
         block_at = info.block_at
+        if budget := arguments.review_budget:  # what is no longer blocked counts against it
+            review_at = min(traffic.for_share(traffic.at(block_at).share + budget), block_at)
 
     print(f"# Fitted for model {bundle.digest} on {len(data):,} texts")
     for name, threshold in (("review_at", review_at), ("block_at", block_at)):
