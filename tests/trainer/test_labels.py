@@ -69,3 +69,12 @@ def test_a_model_with_categories_can_be_judged_on_yes_or_no_labels():
     model = ModelInfo("", "multi-label", ("insult", "threat"), ("insult", "threat"), 0.5, 0.9)
     assert Labels.of_model(model, rows("0 1"), []).task == "binary"
     assert Labels.of_model(model, rows("threat normal"), []).task == "multi-label"
+    assert Labels.of_model(model, rows("threat none"), []).task == "multi-label"
+
+
+def test_a_mistyped_category_is_the_label_that_gets_the_blame():
+    model = ModelInfo("", "multi-class", ("insult", "normal"), ("insult",), 0.5, 0.9)
+    labels = Labels.of_model(model, rows("insult normal insutl"), [])
+    assert labels.target(("insult",)).tolist() == [1, 0]
+    with pytest.raises(InputError, match="'insutl' is not one of 'insult', 'normal'"):
+        labels.target(("insutl",))

@@ -77,6 +77,14 @@ def test_several_labels_come_from_a_list_or_from_columns(read):
     assert read(lines, "a.jsonl") == expected
 
 
+@pytest.mark.parametrize(
+    ("column", "label"), [("correction", "threat"), ("label", "Normal"), ("label", "0")]
+)
+def test_a_row_that_nobody_labelled_is_not_an_empty_list(read, caplog, column, label):
+    assert read(f"text,{column}\na,{label}\nb,", lists=True) == [("a", (label,))]
+    assert "line 3: has no label" in caplog.text
+
+
 @settings(derandomize=True)
 @given(st.integers(-1000, 1000), st.sampled_from(["{}", "{}.0", " {}.00 ", "{},0"]), st.text())
 def test_a_label_has_one_name_however_it_is_written(number, spelling, word):

@@ -21,6 +21,9 @@ _NORMAL = frozenset(
     {"normal", "harmless", "safe", "clean", "neither", "pass", "正常", "安全", "合规", "通过"}
 )
 NOTHING = "none"  # as the only sensitive label: a plain classifier, such as one for sentiment
+_NO_CATEGORY = _NORMAL | {NOTHING}  # in a multi-label task
+_TWO_SIDED = YES | NO | _SENSITIVE | _NORMAL
+HARMLESS = NO | _NO_CATEGORY
 _FEWEST_ROWS = 3  # per class; fewer is likely a slip of the keyboard
 _NAMES_SHOWN = 15
 
@@ -46,14 +49,14 @@ class Labels:
         names = tuple(sorted(counts, key=lambda name: (name.isdecimal() and int(name), name)))
         keys = set(map(fold, names))
         if task == "multi-label" or (not task and any(len(row) != 1 for row in rows)):
-            names = tuple(name for name in names if fold(name) not in _NORMAL | {NOTHING})
+            names = tuple(name for name in names if fold(name) not in _NO_CATEGORY)
             if not names:
                 raise InputError("no row has a label")
             return cls("multi-label", names, pick(sensitive, names) if sensitive else names)
         if len(names) < 2:
             raise InputError(f"training needs two classes, and the only label is {listed(names)}")
         # A binary model keeps no label names, so it suits only those that speak for themselves.
-        if task != "multi-class" and keys <= YES | NO | _SENSITIVE | _NORMAL:
+        if task != "multi-class" and keys <= _TWO_SIDED:
             usual = keys & (YES | _SENSITIVE)
             if set(map(fold, sensitive)) in (set(), usual):
                 return cls.binary()
@@ -77,10 +80,11 @@ class Labels:
     def of_model(
         cls, model: Spec | ModelInfo, rows: Sequence[tuple[str, ...]], sensitive: Sequence[str]
     ) -> Self:
-        """The model's own classes or, if `rows` use other names, sensitive and normal."""
+        """The model's own classes or, if `rows` say only that, sensitive and normal."""
         names = tuple(_count(rows))
-        known = {*map(fold, model.labels), *(_NORMAL if model.task == "multi-label" else ())}
-        own = set(map(fold, names)) <= known and not sensitive
+        keys = set(map(fold, names))
+        known = {*map(fold, model.labels), *(_NO_CATEGORY if model.task == "multi-label" else ())}
+        own = not sensitive and (keys <= known or bool((keys & known) - _TWO_SIDED))
         if model.task != "binary" and (own or not model.sensitive):
             return cls(model.task, model.labels, model.sensitive)
         return cls.binary(pick(sensitive, names) if sensitive else ())
@@ -95,7 +99,7 @@ class Labels:
         if self.task == "binary":
             return np.array([max(map(self._is_sensitive, keys), default=False)], np.float32)
         own = list(map(fold, self.names))
-        blank = _NORMAL | {NOTHING} if self.task == "multi-label" else set()
+        blank = _NO_CATEGORY if self.task == "multi-label" else set()
         if unknown := keys.difference(own, blank):
             raise InputError(f"the label {listed(unknown)} is not one of {listed(self.names)}")
         if self.task == "multi-class" and len(keys) != 1:
@@ -105,7 +109,7 @@ class Labels:
     def _is_sensitive(self, key: str) -> bool:
         if self.flagged_values:
             return key in self.flagged_values or key == "sensitive"
-        if key not in YES | NO | _SENSITIVE | _NORMAL:
+        if key not in _TWO_SIDED:
             raise InputError(
                 f"the label {listed([key])} is neither sensitive nor normal; "
                 "mend it, or name the sensitive labels with --sensitive LABEL"

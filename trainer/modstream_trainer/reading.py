@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from modstream.errors import InputError
 from modstream.files import BadRecord, FileOptions, Record, column_key, read_records
 from modstream.scoring import MAX_TEXT_CHARACTERS
-from modstream_trainer.labels import NO, YES
+from modstream_trainer.labels import HARMLESS, NO, YES
 
+_CORRECTION_COLUMNS = {"correction", "correctedlabel", "更正", "人工标签", "复核结果"}
 # In order of preference: a reviewer's correction stands above the label that it corrects.
 _LABEL_COLUMNS = (
-    {"correction", "correctedlabel", "更正", "人工标签", "复核结果"},
+    _CORRECTION_COLUMNS,
     {"label", "labels", "标签"},
     {"class", "category", "target", "sensitive", "sentiment", "emotion", "star", "stars", "rating"}
     | {"类别", "分类", "标注", "是否敏感", "情感", "评分", "星级"},
@@ -57,10 +58,11 @@ def read_rows(
         names = columns or _label_columns(file, records)
         if missing := [name for name in names if all(r.get(name) is None for r in records)]:
             raise InputError(f"{file} has no column {missing[0]!r}, only {_columns(records)}")
+        blanks = lists and len(names) == 1 and _blank_means_harmless(names[0], records)
         problems = []
         for record in records:
             try:
-                labels = _labels(record, names, lists) if names else (file.stem,)
+                labels = _labels(record, names, lists, blanks) if names else (file.stem,)
                 rows.append(Row(record.text, labels, file, record.line, record.fields))
             except ValueError as error:
                 problems.append(f"line {record.line}: {error}")
@@ -121,11 +123,17 @@ def _label_columns(file: Path, records: Sequence[Record]) -> list[str]:
     return found
 
 
-def _labels(record: Record, columns: Sequence[str], lists: bool) -> tuple[str, ...]:
+def _blank_means_harmless(column: str, records: Sequence[Record]) -> bool:
+    """Among corrections, or where other rows say `normal`, a blank is a row that nobody judged."""
+    words = {column_key(label_name(record.get(column))) for record in records}
+    return column_key(column) not in _CORRECTION_COLUMNS and not words & HARMLESS
+
+
+def _labels(record: Record, columns: Sequence[str], lists: bool, blanks: bool) -> tuple[str, ...]:
     if len(columns) > 1:
         return tuple(column for column in columns if _is_ticked(record, column))
     value = record.get(columns[0])
-    if isinstance(value, list) or (lists and isinstance(value, str)):
+    if isinstance(value, list) or (lists and isinstance(value, str) and (value or blanks)):
         parts = value if isinstance(value, list) else _LIST_SEPARATORS.split(value)
         return tuple(filter(None, map(label_name, parts)))
     if not (name := label_name(value)):
