@@ -35,6 +35,13 @@ def test_a_missing_cpu_graph_is_added_to_the_copy(train, bundle, comments):
     assert CPU_GRAPH not in entries(Path("bare"))
 
 
+def test_other_files_in_a_bundles_folder_are_not_published(train, bundle):
+    shutil.copytree(bundle, "model")
+    Path("model/report.html").write_text("users' texts")
+    train("export model --repository repo")
+    assert entries(HOME / "1/bundle") == entries(bundle)
+
+
 def test_a_graph_that_strays_from_the_weights_is_refused(train, bundle):
     model = Model.load(bundle)
     model.network.classifier.weight.data *= -1

@@ -10,7 +10,7 @@ from modstream.bundle import FULL_STAGE, MANIFEST, TRITON_MODEL, Bundle, model_r
 from modstream.errors import BundleError, InputError
 from modstream_trainer.cpu_graph import Drift
 from modstream_trainer.model import Model
-from modstream_trainer.saving import staged
+from modstream_trainer.saving import copy_bundle, staged
 from modstream_trainer.serving import served_probabilities
 
 BUNDLE_LIMIT = Drift(mean=0.02, worst=0.2)  # leaves room for 8-bit arithmetic
@@ -47,7 +47,7 @@ def publish(bundle: Bundle, repository: Path) -> Path:
     template, home = model_repository() / TRITON_MODEL, repository / TRITON_MODEL
 
     def fill(version: Path) -> None:
-        shutil.copytree(bundle.folder, version / "bundle", copy_function=shutil.copyfile)
+        copy_bundle(bundle.folder, version / "bundle")
         shutil.copyfile(template / "1" / _ENTRY_POINT, version / _ENTRY_POINT)
 
     if not home.exists():

@@ -1,11 +1,13 @@
 """Folders that appear whole or not at all, and never in place of something else."""
 
+import json
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from modstream.bundle import MANIFEST
 from modstream.errors import InputError
 
 
@@ -15,6 +17,8 @@ def claim(folder: Path) -> None:
         raise InputError(f"{folder} already exists: choose a new folder, or remove that one")
     if folder.resolve().is_mount():
         raise InputError(f"{folder} is a mounted volume: name a new folder inside it")
+    if folder.resolve() == Path.cwd():
+        raise InputError(f"{folder} is the current folder: name a new folder inside it")
     _new_sibling(folder).rmdir()
 
 
@@ -27,6 +31,16 @@ def staged(folder: Path) -> Iterator[Path]:
         staging.rename(folder.resolve())  # fails, rather than replace a folder with files
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def copy_bundle(source: Path, target: Path) -> None:
+    """Leaves behind what the manifest does not name, such as a report that quotes users' texts."""
+
+    def strays(folder: str, names: list[str]) -> set[str]:
+        files = json.loads(Path(folder, MANIFEST).read_bytes())["files"]
+        return set(names) - {MANIFEST, *(Path(file).parts[0] for file in files)}
+
+    shutil.copytree(source, target, ignore=strays, copy_function=shutil.copyfile)
 
 
 def _new_sibling(folder: Path) -> Path:

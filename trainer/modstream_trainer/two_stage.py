@@ -1,6 +1,5 @@
 """Two-stage bundles: a small model answers when it is sure, and a full one answers the rest."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -17,6 +16,7 @@ from modstream_trainer.calibration import Flags, calibrate
 from modstream_trainer.cpu_graph import add_cpu_graph
 from modstream_trainer.fitting import Examples
 from modstream_trainer.model import Model
+from modstream_trainer.saving import copy_bundle
 from modstream_trainer.serving import has_cpu_graph, served_probabilities
 
 CONFIDENCE = 0.95  # that the agreement also holds on new texts of the same kind
@@ -44,7 +44,7 @@ def combine(
     info = full.spec.info(full.digest)
     if _question(small.spec) != _question(full.spec):
         raise InputError("the two models have different labels: distil the small from the full")
-    shutil.copytree(full.folder, folder / FULL_STAGE, copy_function=shutil.copyfile)
+    copy_bundle(full.folder, folder / FULL_STAGE)
     if not has_cpu_graph(full):
         full = add_cpu_graph(folder / FULL_STAGE, texts)
     wanted = served_probabilities(full, texts, device)

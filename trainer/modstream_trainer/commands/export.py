@@ -2,7 +2,6 @@
 
 import logging
 import random
-import shutil
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from modstream_trainer.labels import listed, pick, presumed_sensitive
 from modstream_trainer.model import Model
 from modstream_trainer.reading import read_texts
 from modstream_trainer.samples import sample_texts
+from modstream_trainer.saving import copy_bundle
 from modstream_trainer.serving import has_cpu_graph
 
 _MOST_TEXTS = 100
@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> int:
                 raise InputError("--sensitive is for Hugging Face classifiers, not for bundles")
             model, limit = Model.load(source), exporting.BUNDLE_LIMIT
             if not has_cpu_graph(bundle := Bundle.open(source)):
-                shutil.copytree(source, folder, copy_function=shutil.copyfile)
+                copy_bundle(source, folder)
                 bundle = add_cpu_graph(folder, traffic)
         else:
             model, limit = _imported(arguments.model, arguments.sensitive), exporting.IMPORT_LIMIT
