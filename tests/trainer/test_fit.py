@@ -90,6 +90,17 @@ def test_a_folder_with_files_is_never_written_to(train, comments):
     assert sorted(map(str, Path().rglob("*"))) == ["notes", "notes/todo.txt"]
 
 
+def test_the_current_folder_is_not_replaced(train, comments):
+    assert "current folder" in train.refusal(f"fit {comments} --encoder random --out .")
+
+
+@pytest.mark.parametrize("options", ["--sensitive insult --sensitive threat", "--task multi-label"])
+def test_a_model_that_would_flag_everything_is_refused(train, options):
+    tiny.write_csv("data.csv", tiny.comments(20, ("insult", "threat")))
+    line = f"fit data.csv --label-column kind --encoder random --out model {options}"
+    assert "every text is sensitive" in train.refusal(line)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -161,6 +161,11 @@ def _new(arguments: Namespace) -> tuple[Model, Parts]:
     ):
         if not inside.any():
             raise InputError(f"no text of the class {name!r} is left to train on")
+    if parts.train.labels.is_sensitive(parts.train.targets).all():
+        raise InputError(
+            "every text is sensitive, so the model would flag everything: "
+            "add normal texts, or give --sensitive none for a plain classifier"
+        )
     head = {
         "head": arguments.head or Architecture.head,
         "kernels": tuple(arguments.kernels or Architecture.kernels),
