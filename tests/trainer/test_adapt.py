@@ -56,3 +56,8 @@ def test_adapting_lowers_the_loss_and_gives_an_encoder_for_fit(train, encoder, c
 def test_other_families_adapt(train, tmp_path, comments, family):
     tiny.checkpoint(tmp_path / "start", family, "AutoModelForMaskedLM")
     assert "Saved" in train(f"adapt {comments} --encoder start --out adapted --epochs 1")
+
+
+def test_a_bundle_is_not_taken_for_a_hub_name(train, comments, bundle):
+    for name in ("bundled", bundle):
+        assert "is a bundle" in train.refusal(f"adapt {comments} --encoder {name} --out adapted")

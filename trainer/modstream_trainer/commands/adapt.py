@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 import torch
 import transformers
 
+from modstream.bundle import MANIFEST
+from modstream.errors import InputError
 from modstream.files import FileOptions
 from modstream_trainer.adapting import DEFAULT_SCHEDULE, Masking, adapt
 from modstream_trainer.commands import is_main_process, options, runs
@@ -27,6 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if (options.model_folder(arguments.encoder) / MANIFEST).is_file():
+        raise InputError(f"{arguments.encoder} is a bundle, and adapt needs a Hugging Face encoder")
     claim(arguments.out)
     texts = read_texts(arguments.files, FileOptions.from_arguments(arguments))
     texts, held_out = runs.hold_out(texts, _MOST_HELD_OUT, arguments.seed)
