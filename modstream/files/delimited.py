@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from modstream.files.options import FileOptions
 from modstream.files.records import text_columns
-from modstream.files.tables import HEADER_SEARCH_ROWS, Row, column_keys, has_no_header
+from modstream.files.tables import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    column_keys,
+    has_no_header,
+    names_the_text,
+)
 from modstream.files.text import MAX_LINE_CHARACTERS, line_problem
 
 SEPARATORS = "\t,;|"
@@ -40,22 +46,33 @@ def delimited_rows(lines: Iterator[str], options: FileOptions) -> Iterator[Row]:
     return _rows(lines, _dialect(islice(ahead, HEADER_SEARCH_ROWS), options))
 
 
-def _dialect(lines: Iterable[str], options: FileOptions) -> Dialect:
-    first = ""
+def _dialect(lines: Iterator[str], options: FileOptions) -> Dialect:
+    if has_no_header(options):
+        return _commonest_dialect(list(lines))
+    seen = []
     one_column = False
     for line in lines:
-        first = first or line.strip("\r\n")
-        if has_no_header(options):
-            continue
-        # A Chinese comma may separate a hand-typed header, but below one it is punctuation.
-        if dialect := header_dialect(line, options, SEPARATORS + ("" if one_column else "，")):
+        seen.append(line)
+        # Below a lone name, a Chinese comma is punctuation, and "点赞,评论" may be a comment.
+        dialect = header_dialect(line, options, SEPARATORS + ("" if one_column else "，"))
+        if dialect and (not one_column or dialect.separator in next(filter(str.strip, lines), "")):
             return dialect
         if names := text_columns(column_keys([line.strip().strip('"')]), options):
             one_column = True
-            if options.text_column or names == ["text"]:
+            if names_the_text(names, options):
                 break
-    found = [separator for separator in SEPARATORS if separator in first]
-    return Dialect(found[0] if found and not one_column else _NO_SEPARATOR)
+    return Dialect(_NO_SEPARATOR) if one_column else _commonest_dialect(seen)
+
+
+def _commonest_dialect(lines: list[str]) -> Dialect:
+    """A separator that splits no more than half of the rows is punctuation."""
+
+    def share_split(dialect: Dialect) -> float:
+        split = [len(row.cells) > 1 for row in _rows(iter(lines), dialect) if row.filled]
+        return sum(split) / max(len(split), 1)
+
+    best = max(map(Dialect, SEPARATORS), key=share_split)
+    return best if share_split(best) > 0.5 else Dialect(_NO_SEPARATOR)
 
 
 def _rows(lines: Iterator[str], dialect: Dialect) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """JSON Lines: one object a line."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from modstream.files.records import (
 from modstream.files.text import line_problem
 from modstream.json_codec import from_json
 
+DOCUMENT_START = re.compile(r'\s*(?:\[\s*\{\s*(?:"|$)|[\[{]\s*$)')
 _DEEPEST_PATH = 8
 _LONGEST_PREFIX = 200  # each nested field repeats it, so a long one would cost its square
 
@@ -25,7 +27,7 @@ def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record 
     text_column = options.text_column and column_key(options.text_column)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for position, (number, line) in enumerate(filled, 1):
-        if position == 1 and (line.lstrip().startswith("[{") or line.strip() in ("[", "{")):
+        if position == 1 and DOCUMENT_START.match(line):
             raise InputError("this is one JSON document; JSON Lines has one object on each line")
         try:
             fields = _parse(line)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from modstream.errors import InputError
 from modstream.files.delimited import delimited_rows, header_dialect
-from modstream.files.json_lines import json_records
+from modstream.files.json_lines import DOCUMENT_START, json_records
 from modstream.files.options import FileOptions, Format
 from modstream.files.records import BadRecord, Record
 from modstream.files.tables import table_records
@@ -28,6 +28,7 @@ _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save it as plain xlsx or CSV",
     b"\x1f\x8b": "compressed; unpack it, or pipe it through zcat",
     b"%PDF-": "a PDF; save its texts as text, CSV, TSV, JSON Lines or xlsx",
+    b"{\\rtf1": "rich text (RTF); save it as plain text",
     b"PAR1\x15": "Parquet; save it as CSV or JSON Lines",
 }
 _JSON_START = re.compile(r'\s*\[?\s*\{\s*"')
@@ -82,7 +83,7 @@ def _format_of(lines: Iterator[str], arrived: int, options: FileOptions) -> Form
     first = next(lines, "")
     rest = list(islice(lines, max(arrived - 1, 0)))
     are_json = [bool(_JSON_START.match(line)) for line in rest if line.strip()]
-    if _JSON_START.match(first) or 2 * sum(are_json) > len(are_json):
+    if _JSON_START.match(first) or DOCUMENT_START.match(first) or 2 * sum(are_json) > len(are_json):
         return "jsonl"
     if options.text_column:
         return "csv"

@@ -1,6 +1,7 @@
 """From rows of cells to records: finds the header below any title, and checks each row."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from modstream.files.records import (
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_NAME = 100
+_COUNT = re.compile(r"\d[\d.,]*[kKwW万]?")
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,11 @@ def has_no_header(options: FileOptions) -> bool:
     return (options.text_column or "").isdecimal()
 
 
+def names_the_text(names: list[str], options: FileOptions) -> bool:
+    """Other names, such as 评论, may also be a title, a text or a count."""
+    return bool(options.text_column) or names == ["text"]
+
+
 def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     """The first row that names the text column, unless the rows above it look like data."""
     lone_name = None
@@ -48,7 +55,7 @@ def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     after_gap = True
     for row in islice(rows, HEADER_SEARCH_ROWS):
         if names := text_columns(column_keys(row.cells), options):
-            certain = options.text_column or names == ["text"]
+            certain = names_the_text(names, options)
             if row.filled > 1 and (row.filled > widest or after_gap or certain):
                 return row
             if row.filled == 1 and certain:
@@ -71,6 +78,14 @@ def table_records(
     text_column = the_text_column(text_columns(keys, options), header.line)
     if options.id_column and column_key(options.id_column) not in keys:
         raise InputError(f"line {header.line}: there is no column {options.id_column!r}")
+    if not names_the_text([text_column], options) and header.filled > 1:
+        body, ahead = tee(body)
+        if _holds_counts(ahead, keys.index(text_column)):
+            raise InputError(
+                f"line {header.line}: the column {text_column} holds numbers; "
+                "name the text's column with --text-column"
+            )
+        del ahead  # or it would keep every row
     named = max(i for i, key in enumerate(keys, 1) if key)
     position, warned = 0, False
     for line, cells, problem in body:
@@ -94,6 +109,17 @@ def table_records(
             warned = True  # it may be a row of totals, or the wrong column
             logger.warning("line %d is the first record with a blank text", line)
         yield to_record(fields, text_column, identifier, line)
+
+
+def _holds_counts(rows: Iterable[Row], column: int) -> bool:
+    """In an export of posts, `comments` or `评论` says how many each one has."""
+    found = False
+    for row in islice(rows, HEADER_SEARCH_ROWS):
+        if column < len(row.cells) and (cell := row.cells[column].strip()):
+            if not _COUNT.fullmatch(cell):
+                return False
+            found = True
+    return found
 
 
 def _wrong_width(line: int, cells: Sequence[str], width: int) -> str:

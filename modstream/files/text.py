@@ -41,7 +41,9 @@ def _guess_encoding(sample: bytes) -> str:
     )
     encoding = guess["encoding"] or "utf-8"
     if not encoding.startswith("utf-8"):
-        logger.warning("reading as %s; name the encoding if that is wrong", encoding)
+        logger.warning(
+            "reading as %s; if that is wrong, save as UTF-8 or name the encoding", encoding
+        )
     return encoding
 
 

@@ -107,12 +107,14 @@ def test_one_column_keeps_its_commas(read):
         ("id,kind,words\n1,comment,hi\n", {}, "no text column"),
         ("content,comment\na,b\n", {}, "content or comment; choose"),
         ("text,Text\na,b\n", {}, "rename one"),
+        ("微博正文,评论\n蠢货,12\n你好,1.2万\n", {}, "评论 holds numbers.*--text-column"),
         (CLEAN, {"text_column": "body"}, "no column 'body'"),
         (CLEAN, {"text_column": "9"}, "no column 9"),
         (CLEAN, {"id_column": "key"}, "no column 'key'"),
         (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
         (CLEAN, {"encoding": "utf-16"}, "cannot be read as utf-16"),
         ('[{"text": "a"}]', {"format": "jsonl"}, "one JSON document"),
+        (r"{\rtf1\ansi \'b4\'c0}", {}, "rich text"),
         (gzip.compress(b"text", mtime=0), {}, "compressed"),
         (workbook(a=[["text"]])[:500], {}, "not a readable xlsx"),
         (workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), {}, "--sheet: 'a', 'b'"),
@@ -130,6 +132,30 @@ def test_options_settle_what_a_file_leaves_open(read):
     assert outcomes(read("0\tfirst\n1\tsecond\n", text_column="2")) == ["first", "second"]
     assert outcomes(read("café\n".encode("cp1252"), "a.txt", encoding="cp1252")) == ["café"]
     assert outcomes(read(workbook(a=[["text"], ["x"]], b=[["text"], ["y"]]), sheet="B")) == ["y"]
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "expected"),
+    [
+        ("1;你好,世界\n2;再见\n", "2", ["你好,世界", "再见"]),
+        ("你好,蠢货\n再见\n", "1", ["你好,蠢货", "再见"]),
+        ('1,"a\tb\nc\nd\ne"\n2,f\n', "2", ["a\tb\nc\nd\ne", "f"]),
+    ],
+)
+def test_without_a_header_punctuation_is_no_separator(read, content, column, expected):
+    assert outcomes(read(content, text_column=column)) == expected
+
+
+def test_a_comment_that_looks_like_a_header_or_a_count_is_a_text(read):
+    assert outcomes(read("评论\n好\n点赞,评论,转发\n蠢货\n")) == ["好", "点赞,评论,转发", "蠢货"]
+    assert outcomes(read("id,评论\n1,666\n2,蠢货\n")) == ["666", "蠢货"]
+    assert outcomes(read("id,评论\n1,666\n", text_column="评论")) == ["666"]
+
+
+@pytest.mark.parametrize("content", [json.dumps([{"text": "蠢货"}], indent=2), '[ {"text": "a"} ]'])
+def test_a_piped_json_document_is_not_judged_line_by_line(read, content):
+    with pytest.raises(InputError, match="one JSON document"):
+        read(content, "piped")
 
 
 def test_a_workbook_loses_no_text_that_looks_like_a_formula(read):
