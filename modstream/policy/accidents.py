@@ -21,6 +21,7 @@ _CLAUSE_END = regex.compile(rf"{_FILLER}*?(?:$|{_PUNCTUATION})")
 _BETWEEN_WORDS = regex.compile(
     rf"(?<={_ALPHABET}{{2}})[ ']+(?:{_ALPHABET}{{2}}|[ai])|(?<=[ai]) +{_ALPHABET}{{2}}"
 )
+_BREAK_IN_TERM = regex.compile(r"[ ']|(?<=\p{Script=Han})\p{Script=Han}")  # pinyin: jia wei xin
 _WORD_BEFORE = regex.compile(rf"(?<={_ALPHABET} +)")
 _WORD_AFTER = regex.compile(rf" +{_ALPHABET}")
 
@@ -37,4 +38,4 @@ def is_accident(text: str, places: Sequence[int], term: str) -> bool:
         return not (_CLAUSE_START.match(text, start) and _CLAUSE_END.match(text, end))
     word_breaks = sum(bool(_BETWEEN_WORDS.match(text, gap_start)) for gap_start, _ in gaps)
     in_prose = _WORD_BEFORE.match(text, start) or _WORD_AFTER.match(text, end)
-    return bool(in_prose) and word_breaks > term.count(" ") + term.count("'")
+    return bool(in_prose) and word_breaks > len(_BREAK_IN_TERM.findall(term))

@@ -83,6 +83,7 @@ def test_letters_that_merely_line_up_are_no_hit(term, text):
         ("加微信", "快加薇信吧", ["加薇信"]),
         ("加微信", "快家 威*芯吧", ["家 威*芯"]),
         ("加微信", "快加WeiXin吧", ["加WeiXin"]),
+        ("加微信", "kuai jia wei xin ba", ["jia wei xin"]),
         ("加微信", "家卫星", []),
         ("西安", "你先走", []),
         ("先", "去西安", []),
