@@ -54,6 +54,7 @@ def parse_request(body: bytes) -> ModerateRequest:
 _PROBLEMS = {
     400: "The body is not a valid request",
     401: "The API key is missing or wrong",
+    408: "The body did not arrive in time",
     413: f"Over {MAX_BODY_BYTES >> 20} MiB, {MAX_TEXTS} texts or {MAX_TEXT_CHARACTERS} characters",
     422: "The model failed on this text",
     429: "Too much work is waiting; see Retry-After",
