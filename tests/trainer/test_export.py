@@ -86,3 +86,9 @@ def test_a_hugging_face_classifier_is_imported(train, labels, problem, options, 
     train(f"export theirs --repository repo {options}")
     spec = Bundle.open(HOME / "1/bundle").spec
     assert (spec.labels, spec.sensitive) == (labels, sensitive)
+
+
+def test_a_classifier_with_no_normal_class_left_is_refused(train):
+    tiny.checkpoint("theirs", "bert", "AutoModelForSequenceClassification")
+    line = "export theirs --repository repo --sensitive label_0 --sensitive label_1"
+    assert "would flag everything" in train.refusal(line)

@@ -90,6 +90,15 @@ def test_a_folder_with_files_is_never_written_to(train, comments):
     assert sorted(map(str, Path().rglob("*"))) == ["notes", "notes/todo.txt"]
 
 
+def test_a_test_label_that_training_lacks_is_not_taken_as_normal(train):
+    Path("data.csv").write_text("text,label\n" + "".join(f"a{n},rude\nb{n},ok\n" for n in range(9)))
+    Path("test.csv").write_text("text,label\nc,1\nd,0\n")
+    line = (
+        "fit data.csv --test test.csv --task binary --sensitive rude --encoder random --out model"
+    )
+    assert "'1' is not one of 'ok', 'rude'" in train.refusal(line)
+
+
 def test_the_current_folder_is_not_replaced(train, comments):
     assert "current folder" in train.refusal(f"fit {comments} --encoder random --out .")
 

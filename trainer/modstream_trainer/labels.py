@@ -33,12 +33,16 @@ class Labels:
     task: Task
     names: tuple[str, ...]
     sensitive: tuple[str, ...]
-    # What a binary task's data calls sensitive, when the user has said. The rest is then normal.
+    # What a binary task's data calls sensitive and normal, when the user has said.
     flagged_values: frozenset[str] = frozenset()
+    passed_values: frozenset[str] = frozenset()
 
     @classmethod
-    def binary(cls, values: Iterable[str] = ()) -> Self:
-        return cls("binary", ("sensitive",), ("sensitive",), frozenset(map(fold, values)))
+    def binary(cls, flagged: Iterable[str] = (), among: Iterable[str] = ()) -> Self:
+        keys = frozenset(map(fold, flagged))
+        return cls(
+            "binary", ("sensitive",), ("sensitive",), keys, frozenset(map(fold, among)) - keys
+        )
 
     @classmethod
     def infer(
@@ -73,7 +77,7 @@ class Labels:
         if task == "binary":
             if not flagged:
                 raise InputError("a binary task needs a sensitive label")
-            return cls.binary(flagged)
+            return cls.binary(flagged, names)
         return cls("multi-class", names, flagged)
 
     @classmethod
@@ -87,7 +91,7 @@ class Labels:
         own = not sensitive and (keys <= known or bool((keys & known) - _TWO_SIDED))
         if model.task != "binary" and (own or not model.sensitive):
             return cls(model.task, model.labels, model.sensitive)
-        return cls.binary(pick(sensitive, names) if sensitive else ())
+        return cls.binary(pick(sensitive, names), names) if sensitive else cls.binary()
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -108,6 +112,9 @@ class Labels:
 
     def _is_sensitive(self, key: str) -> bool:
         if self.flagged_values:
+            known = self.flagged_values | self.passed_values
+            if key not in known | {*self.classes}:
+                raise InputError(f"the label {listed([key])} is not one of {listed(known)}")
             return key in self.flagged_values or key == "sensitive"
         if key not in _TWO_SIDED:
             raise InputError(

@@ -75,6 +75,8 @@ def _imported(name: str, sensitive: list[str]) -> Model:
     model = load_classifier(name)
     labels = model.spec.labels
     flagged = pick(sensitive, labels) if sensitive else presumed_sensitive(model.spec.task, labels)
+    if model.spec.task == "multi-class" and flagged == labels:
+        raise InputError(f"with all of {listed(labels)} sensitive, the model would flag everything")
     logger.info("Labels: %s. Sensitive: %s.", listed(labels), listed(flagged) or "none")
     model.spec = replace(model.spec, sensitive=flagged)
     return model
