@@ -10,12 +10,13 @@ from itertools import pairwise
 import regex
 
 _ALPHABET = r"[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}]"
-_PUNCTUATION = r'(?:[,。!?:;"、()《》]|\. |\.\.)'
+_PAUSE = r"[,。!?:;、()]|\. |\.\."
+_PUNCTUATION = rf'(?:{_PAUSE}|["《》])'
 _FILLER = r"[^\p{L}\p{M}\p{N}]"
 
 _STARTS_INSIDE_WORD = regex.compile(rf"(?<={_ALPHABET}'?){_ALPHABET}|(?<=\d)\d")
 _ENDS_INSIDE_WORD = regex.compile(rf"(?<={_ALPHABET}){_ALPHABET}|(?<=\d)\d")
-_SENTENCE_BREAK = regex.compile(_PUNCTUATION)
+_SENTENCE_BREAK = regex.compile(_PAUSE)  # a sentence reads on through quotes: 加“微信”
 _CLAUSE_START = regex.compile(rf"(?<=(?:^|{_PUNCTUATION}){_FILLER}*)")
 _CLAUSE_END = regex.compile(rf"{_FILLER}*?(?:$|{_PUNCTUATION})")
 _BETWEEN_WORDS = regex.compile(
