@@ -11,6 +11,7 @@ from redis.retry import Retry
 
 from modstream_worker import health
 from modstream_worker.settings import RedisSettings, SettingsError
+from modstream_worker.tls import load_certificates
 
 _RETRY_SECONDS = 1.0
 
@@ -83,6 +84,7 @@ def _connect(settings: RedisSettings) -> redis.Redis:
     assert settings.url
     options: dict[str, Any] = {}
     if settings.uses_tls:
+        load_certificates(settings, "REDIS")  # redis-py would report an outage
         options = {
             "ssl_ca_certs": settings.ca_file,
             "ssl_certfile": settings.cert_file,

@@ -12,11 +12,13 @@ from tritonclient.utils import InferenceServerException
 from modstream.errors import ScorerUnavailableError
 from modstream.scoring import ModelInfo, Scores, Span
 from modstream_worker.settings import TritonSettings
+from modstream_worker.tls import load_certificates
 
 _HUNG_SECONDS = 5.0
 _OUTPUTS = ("scores", "status", "escalated", "info")
 _OPTIONS = [
     ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.enable_http_proxy", 0),  # or `https_proxy` would divert every text, even on loopback
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel would inherit a hung connection
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2000),
@@ -43,6 +45,8 @@ class TritonChannel:
     """Each call goes to the next replica."""
 
     def __init__(self, settings: TritonSettings) -> None:
+        if settings.tls:
+            load_certificates(settings, "TRITON")  # gRPC would report only a timeout
         self._settings = settings
         self._client = self._connect()
 

@@ -14,6 +14,7 @@ from modstream.errors import ModstreamError
 from modstream_worker.broker.network_client import NetworkClient
 from modstream_worker.broker.safe_reading import read_safely
 from modstream_worker.settings import KafkaSettings, SettingsError, read_secret
+from modstream_worker.tls import load_certificates
 
 Client = TypeVar("Client")
 
@@ -31,7 +32,7 @@ class _TokenFile(AbstractTokenProvider):
 
 def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any) -> Client:
     """Open a consumer, producer or admin client."""
-    tls = _tls_context(settings) if settings.uses_tls else None
+    tls = load_certificates(settings, "KAFKA") if settings.uses_tls else None
     if tls:
         _check_certificates(settings, tls)
     if settings.uses_sasl:
@@ -106,16 +107,6 @@ def reporting_kafka_errors(settings: KafkaSettings) -> Iterator[None]:
             f"MODSTREAM_KAFKA__BOOTSTRAP_SERVERS: no answer from {settings.bootstrap_servers} "
             f"over {settings.security_protocol} ({error})"
         ) from None
-
-
-def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.cert_file:
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    except ssl.SSLError as error:
-        raise SettingsError(f"MODSTREAM_KAFKA__*: unusable certificate or key: {error}") from None
-    return context
 
 
 def _check_certificates(settings: KafkaSettings, tls: ssl.SSLContext) -> None:
