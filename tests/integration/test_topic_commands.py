@@ -54,6 +54,11 @@ def test_dead_letters_are_summarised_listed_and_replayed_as_they_came(rig):
 
     refused = rig.command("dead-letters", "replay", "--reason=no_text", "--partition=7", status=2)
     assert "partitions 0 to 1" in refused.stderr
+    other = f"{rig.name}.other"
+    rig.kafka.create_topics(other)
+    foreign = rig.command("dead-letters", "replay", status=1, kafka__input_topic=other)
+    assert foreign.stderr.count(f"it came from {rig.input}") == 3
+    assert rig.read(other) == []
     rig.command("dead-letters", "replay", "--reason=no_text", kafka__max_message_bytes=3_000_000)
     rig.worker(input__text_field="body")
     rig.wait_until_committed()

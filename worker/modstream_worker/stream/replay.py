@@ -24,6 +24,9 @@ def replay(settings: KafkaSettings, letters: Iterable[Found]) -> tuple[int, list
         while some := list(islice(remaining, _LETTERS_PER_WRITE)):
             by_partition = defaultdict(list)
             for letter, record in some:
+                if letter.source.topic != topic.name:  # several inputs share the dead letters
+                    problems.append(f"{position(record)}: it came from {letter.source.topic}")
+                    continue
                 copy = (record.key, record.value, record.headers[:-1])
                 message = copy if letter.whole else _original(settings, letter.source)
                 if message is None:
