@@ -136,6 +136,16 @@ def test_mistake_is_named_before_anything_starts(arguments, cause, capsys):
     assert cause in line
 
 
+def test_unsupported_system_is_named_before_anything_is_fetched(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr("platform.libc_ver", lambda: ("", ""))
+    monkeypatch.setitem(sys.modules, "rattler", None)  # it is installed only on Linux
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert main(["stack"]) == 2
+    assert "needs Linux" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_server_that_cannot_start_shows_its_own_complaint():
     with pytest.raises(stack.StackError, match="no-such-option"):
         stack.Redis(["--no-such-option", "1"]).__enter__()

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     _check(arguments.command, arguments.model_repository, settings)
     kafka, redis, triton = Kafka(), Redis(), Triton(arguments.model_repository)
     report("starting Kafka, Redis and Triton")
-    with running(kafka, redis, triton):
+    with running(triton, kafka, redis):  # Triton refuses the wrong system before any download
         kafka.create_topics(settings.kafka.input_topic, *settings.kafka.written_topics)
         variables = {
             "MODSTREAM_KAFKA__BOOTSTRAP_SERVERS": kafka.address,
