@@ -5,6 +5,7 @@ apply unchanged.
 """
 
 import os
+import subprocess
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -13,7 +14,6 @@ from pathlib import Path
 from docker.errors import APIError, DockerException
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
-from testcontainers.core.image import DockerImage
 
 from modstream_worker import stack
 from modstream_worker.stack.kafka import JAVA_OPTIONS, KAFKA_VERSION
@@ -99,8 +99,11 @@ class Triton(InContainer, stack.Triton):
     @staticmethod
     @cache
     def image():
-        recipe = DockerImage(ROOT, dockerfile_path="deploy/Dockerfile", target="triton")
-        return recipe.build().short_id
+        """Built by the `docker` command: the Python client lacks BuildKit, and `RUN --mount`."""
+        tag = "modstream-triton:test"
+        build = ["docker", "build", "-f", "deploy/Dockerfile", "--target", "triton", "-t", tag, "."]
+        subprocess.run(build, cwd=ROOT, check=True)
+        return tag
 
     def _program(self):
         return ["tritonserver"], {}
