@@ -8,7 +8,9 @@ COPY . /opt/source
 RUN pip wheel --no-deps --wheel-dir /opt/dist /opt/source \
  && cp /opt/source/requirements.lock /opt/dist/ \
  # Triton's Python backend crashes under numpy 2.
- && sed 's/^numpy==.*/numpy==1.26.4/' /opt/source/requirements.lock > /opt/dist/triton.lock
+ && sed 's/^numpy==.*/numpy==1.26.4/' /opt/source/requirements.lock > /opt/dist/triton.lock \
+ # Triton would take byte code in its repository for a new model, and its Python reads no variables.
+ && echo 'import sys; sys.dont_write_bytecode = True' > /opt/dist/triton.pth
 
 
 # For the CPU. NVIDIA's wheel holds the server and its Python backend, and none of CUDA's bulk.
@@ -17,6 +19,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 \
  && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/opt/dist,target=/opt/dist \
     pip install -c /opt/dist/triton.lock /opt/dist/*.whl \
+ && cp /opt/dist/triton.pth "$(python3 -c 'import site; print(site.getsitepackages()[0])')" \
  && pip install --no-deps --target /opt/nvidia nvidia-pytriton==0.7.0 \
  && ln -s /opt/nvidia/pytriton/tritonserver /opt/tritonserver \
  && cp /opt/tritonserver/python_backend_stubs/3.12/* /opt/tritonserver/backends/python/
@@ -33,7 +36,8 @@ FROM nvcr.io/nvidia/tritonserver:25.10-py3 AS triton-gpu
 ENV PIP_NO_CACHE_DIR=1 PIP_BREAK_SYSTEM_PACKAGES=1
 # pip cannot uninstall the base's Ubuntu packages, so ours go in front of them.
 RUN --mount=from=build,source=/opt/dist,target=/opt/dist \
-    pip install --ignore-installed -c /opt/dist/triton.lock "$(ls /opt/dist/*.whl)[gpu]"
+    pip install --ignore-installed -c /opt/dist/triton.lock "$(ls /opt/dist/*.whl)[gpu]" \
+ && cp /opt/dist/triton.pth "$(python3 -c 'import site; print(site.getsitepackages()[0])')"
 COPY model_repo /opt/model_repo
 COPY deploy/triton-probe.py /opt/triton-probe.py
 # torch names its cache folder after the user, who has no passwd entry.
@@ -45,6 +49,9 @@ CMD ["--model-repository=/opt/model_repo"]
 
 
 FROM python AS trainer
+# On a GPU, `distill` compiles kernels.
+RUN apt-get update && apt-get install -y --no-install-recommends g++ \
+ && rm -rf /var/lib/apt/lists/*
 RUN --mount=from=build,source=/opt/dist,target=/opt/dist \
     pip install -c /opt/dist/requirements.lock "$(ls /opt/dist/*.whl)[train]"
 ENV HOME=/tmp USER=modstream NVIDIA_DRIVER_CAPABILITIES=compute,utility

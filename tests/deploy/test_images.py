@@ -110,6 +110,7 @@ def test_triton_image_serves_the_bundled_model(build):
     [repository] = image.cmd
     with Triton(Path(repository.removeprefix("--model-repository="))) as server:
         image.run("python3", "triton-probe.py", str(server.http_port))
+    image.run("python3", "-I", "-c", "import sys; assert sys.dont_write_bytecode")
 
 
 def test_gpu_triton_image_has_torch_that_works_with_numpy_1(build):
