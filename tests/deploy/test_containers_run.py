@@ -96,6 +96,14 @@ def test_http_service_passes_its_probes_and_asks_for_the_key(objects, rig, tmp_p
         assert pod.terminate(process) == 0
 
 
+def test_http_service_may_take_as_long_to_start_as_the_triton_that_it_waits_for(objects):
+    def seconds(name):
+        probe = Pod(objects, name).container["startupProbe"]
+        return probe["periodSeconds"] * probe["failureThreshold"]
+
+    assert seconds("http") >= seconds("triton")
+
+
 def test_triton_serves_its_seeded_volume_and_fails_liveness_without_its_backend(
     objects, services, tmp_path
 ):

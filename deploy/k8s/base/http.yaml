@@ -34,7 +34,7 @@ spec:
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
-            failureThreshold: 30
+            failureThreshold: 300 # as for Triton: the port opens only once the model answers
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
