@@ -50,6 +50,8 @@ def names_the_text(names: list[str], options: FileOptions) -> bool:
 
 def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     """The first row that names the text column, unless the rows above it look like data."""
+    if has_no_header(options):
+        return _numbered_header(rows, options)
     lone_name = None
     widest = 0
     after_gap = True
@@ -65,6 +67,16 @@ def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
         widest = max(widest, row.filled)
         after_gap = not row.filled
     return lone_name
+
+
+def _numbered_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
+    first = _first_row(rows) or Row(0, [])
+    numbers = [str(number) for number in range(1, len(first.cells) + 1)]
+    return Row(first.line, numbers) if options.text_column in numbers else None
+
+
+def _first_row(rows: Iterable[Row]) -> Row | None:
+    return next((row for row in rows if row.filled or row.problem), None)
 
 
 def table_records(
@@ -87,10 +99,11 @@ def table_records(
             )
         del ahead  # or it would keep every row
     named = max(i for i, key in enumerate(keys, 1) if key)
+    repeated_header = header.cells if named > 1 and not has_no_header(options) else None
     position, warned = 0, False
     for line, cells, problem in body:
         blank = not "".join(cells).strip() and (len(keys) > 1 or len(cells) != 1)
-        if not problem and (blank or (named > 1 and cells == header.cells)):
+        if not problem and (blank or cells == repeated_header):
             continue
         position += 1
         fields = {
@@ -135,17 +148,14 @@ def _wrong_width(line: int, cells: Sequence[str], width: int) -> str:
 def _split(rows: Iterator[Row], options: FileOptions) -> tuple[Row | None, Iterator[Row]]:
     """The header, or None if there is nothing in the file, and the rows below it."""
     rows, ahead, again = tee(rows, 3)
-    first = next((row for row in again if row.filled or row.problem), None)
+    first = _first_row(again)
     if first is None:
         return None, rows
-    if has_no_header(options):
-        numbers = [str(number) for number in range(1, len(first.cells) + 1)]
-        if options.text_column not in numbers:
-            raise InputError(f"line {first.line}: there is no column {options.text_column}")
-        return Row(first.line, numbers), rows
     header = find_header(ahead, options)
     if header is None:
         raise InputError(f"line {first.line}: {first.problem or _no_header(first, options)}")
+    if has_no_header(options):
+        return header, rows
     if header is not first:
         logger.warning("the header is on line %d; taking what is above as a title", header.line)
     while next(rows) is not header:

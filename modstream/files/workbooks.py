@@ -18,6 +18,18 @@ from modstream.files.options import FileOptions
 from modstream.files.records import column_key, text_columns
 from modstream.files.tables import Row, column_keys, find_header
 
+_DAMAGE = (
+    BadZipFile,
+    EOFError,
+    LookupError,
+    OSError,
+    ParseError,
+    RuntimeError,  # how zipfile refuses a password, or an unknown version or compression
+    TypeError,
+    ValueError,
+    ZlibError,
+)
+
 logger = logging.getLogger(__name__)
 warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
 
@@ -29,7 +41,7 @@ def workbook_rows(content: bytes, options: FileOptions) -> Iterator[Row]:
         keys = column_keys(header.cells) if header else []
         texts = [keys.index(key) for key in text_columns(keys, options)]
         yield from _rows(content, sheet, *texts)
-    except (BadZipFile, KeyError, OSError, ParseError, TypeError, ValueError, ZlibError):
+    except _DAMAGE:
         raise InputError("not a readable xlsx workbook; save it again as xlsx or CSV") from None
 
 
@@ -76,4 +88,6 @@ def _rows(content: bytes, sheet: Any, *text_indices: int) -> Iterator[Row]:
 def _as_text(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else unescape(str(value))
+    text = "" if value is None else unescape(str(value))
+    # An emoji is escaped as its two UTF-16 halves, which this joins.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -109,7 +109,7 @@ def test_one_column_keeps_its_commas(read):
         ("text,Text\na,b\n", {}, "rename one"),
         ("微博正文,评论\n蠢货,12\n你好,1.2万\n", {}, "评论 holds numbers.*--text-column"),
         (CLEAN, {"text_column": "body"}, "no column 'body'"),
-        (CLEAN, {"text_column": "9"}, "no column 9"),
+        (CLEAN, {"text_column": "9"}, "no column '9'"),
         (CLEAN, {"id_column": "key"}, "no column 'key'"),
         (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
         (CLEAN, {"encoding": "utf-16"}, "cannot be read as utf-16"),
@@ -146,6 +146,13 @@ def test_without_a_header_punctuation_is_no_separator(read, content, column, exp
     assert outcomes(read(content, text_column=column)) == expected
 
 
+def test_without_a_header_a_number_in_a_cell_is_no_column_name(read):
+    assert outcomes(read("1,2\n2,你好\n", text_column="2")) == ["2", "你好"]
+    assert outcomes(read(workbook(a=[["x", "#NAME?"], ["y", "好"]]), text_column="2")) == [1, "好"]
+    with pytest.raises(InputError, match="--sheet: 'a', 'b'"):
+        read(workbook(a=[["x", "蠢货"]], b=[[2, "你好"]]), text_column="2")
+
+
 def test_a_comment_that_looks_like_a_header_or_a_count_is_a_text(read):
     assert outcomes(read("评论\n好\n点赞,评论,转发\n蠢货\n")) == ["好", "点赞,评论,转发", "蠢货"]
     assert outcomes(read("id,评论\n1,666\n2,蠢货\n")) == ["666", "蠢货"]
@@ -161,6 +168,20 @@ def test_a_piped_json_document_is_not_judged_line_by_line(read, content):
 def test_a_workbook_loses_no_text_that_looks_like_a_formula(read):
     content = workbook(data=[["text"], ["ok"], ["=你好"], [666], ["#NAME?"], ["=a"]])
     assert outcomes(read(content)) == ["ok", "=你好", "666", 5, "=a"]
+
+
+def test_an_emoji_that_a_workbook_escapes_in_halves_is_one_character(read):
+    content = workbook(data=[["text"], ["你_xD83D__xDC34_"], ["好_xD83D_"]])
+    assert outcomes(read(content)) == ["你🐴", "好\ud83d"]
+
+
+def test_a_workbook_with_a_damaged_directory_is_refused(read):
+    content = workbook(data=[["text"], ["你好"]])
+    entry = content.rindex(b"PK\x01\x02", 0, content.rindex(b"sheet2.xml"))
+    for field in (6, 8, 10):  # the zip version, the flag for encryption, the compression method
+        damaged = content[: entry + field] + b"\x7f" + content[entry + field + 1 :]
+        with pytest.raises(InputError, match="not a readable xlsx"):
+            read(damaged)
 
 
 def test_every_line_of_a_text_file_is_a_record(read):
