@@ -59,7 +59,7 @@ class Bundle:
                     raise BundleError(f"{folder / name} is damaged or incomplete: copy it again")
             return cls(folder, Spec.from_dict(manifest["model"]), digest)
         except (FileNotFoundError, NotADirectoryError) as error:
-            missing = Path(error.filename).name
+            missing = Path(error.filename).relative_to(folder)
             raise BundleError(f"{folder} is not a model bundle: it has no {missing}") from None
         except (orjson.JSONDecodeError, KeyError, TypeError):
             raise BundleError(f"{folder / MANIFEST} is not a bundle manifest") from None

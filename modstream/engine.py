@@ -1,7 +1,6 @@
 """Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +23,8 @@ class Engine:
         self._info = self._spec.info(self._bundle.digest)
         self._encoder = self._bundle.encoder()
         self._runner = open_runner(self._bundle, device)
+        # Not on first use: by then the folder may be gone, or hold another model.
+        self._explainer = Explainer(self._bundle, self._encoder, self._runner)
         self._full = Engine(self._bundle.folder / FULL_STAGE, device) if self._spec.unsure else None
 
     def model(self) -> ModelInfo:
@@ -76,10 +77,6 @@ class Engine:
         low, high = self._spec.unsure
         score = self._info.headline(probabilities)
         return (low <= score) & (score <= high)
-
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._bundle, self._encoder, self._runner)
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:

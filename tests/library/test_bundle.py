@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from modstream.bundle import MANIFEST, WEIGHTS, Bundle, bundled_model, model_repository
+from modstream.bundle import FULL_STAGE, MANIFEST, WEIGHTS, Bundle, bundled_model, model_repository
+from modstream.engine import Engine
 from modstream.errors import BundleError
 
 
@@ -47,3 +48,18 @@ def test_damage_is_named(folder, damage, message):
     damage(folder)
     with pytest.raises(BundleError, match=message):
         Bundle.open(folder)
+
+
+def test_a_two_stage_bundle_copied_without_its_subfolder_names_it(folder):
+    shutil.copytree(bundled_model(), folder / FULL_STAGE)
+    Bundle.seal(folder, Bundle.open(folder).spec)
+    shutil.rmtree(folder / FULL_STAGE)
+    with pytest.raises(BundleError, match=f"has no {FULL_STAGE}/{MANIFEST}"):
+        Bundle.open(folder)
+
+
+def test_a_loaded_model_explains_after_its_folder_has_gone(folder):
+    engine = Engine(folder)
+    shutil.rmtree(folder)
+    [spans] = engine.score(["你这个蠢货"], explain=True).spans
+    assert spans
