@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 
@@ -8,9 +10,9 @@ TEXTS = ["你是蠢货", "你好 Hello hello"]
 GLOVE = "蠢货 1 2 3\n你 -1 0 1\nHello 0 0 2\nunseen 3 0 0\n"
 
 
-@pytest.mark.parametrize("header", ["", "4 3\n"])
-def test_vectors_come_from_a_glove_or_word2vec_file(tmp_path, header):
-    (tmp_path / "vectors.txt").write_text(header + GLOVE, "utf-8")
+@pytest.mark.parametrize("content", [GLOVE, f"4 3\n{GLOVE}", re.sub(r"(?<=\D) ", "\t", GLOVE)])
+def test_vectors_come_from_a_glove_or_word2vec_file(tmp_path, content):
+    (tmp_path / "vectors.txt").write_text(content, "utf-8")
     model = vector_model(TEXTS, tmp_path / "vectors.txt")
     ids = model.windows(["你蠢貨 HELLO unseen"]).tokens.ids[1:-1]
     found = model.network.embeddings.words.weight[ids].detach()
@@ -29,6 +31,7 @@ def test_random_vectors_read_chinese_by_character():
     [
         (b"a 1 2\nb 1 2 3\n", "the same count of numbers"),
         (b"a 1 2\nb 1 x\n", "vector 2 is not a row of numbers"),
+        (b"a 1 2\nb 1 nan\n", "vector 2 is not a row of numbers"),
         (b"1 2\na \xff\xfe\x80\x3f", "save the vectors in the text format"),
         (b"", "must hold a word"),
     ],

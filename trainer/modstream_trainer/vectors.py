@@ -82,7 +82,7 @@ def _read(path: Path, wanted: Counter[str]) -> dict[str, Floats]:
         word = fold(spelling)
         if word and word not in known and (rank < COMMON_WORDS or word in wanted):
             try:
-                known[word] = np.array(numbers.split(), np.float32)
+                known[word] = np.asarray_chkfinite(numbers.split(), np.float32)
             except ValueError:
                 raise InputError(f"{path}: vector {rank + 1} is not a row of numbers") from None
     if len({len(vector) for vector in known.values()}) != 1:
@@ -95,7 +95,7 @@ def _rows(path: Path) -> Iterator[tuple[str, str]]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             for line in file:
-                word, _, numbers = line.rstrip().partition(" ")
+                word, _, numbers = line.rstrip().replace("\t", " ").partition(" ")
                 if " " in numbers:
                     yield word, numbers
     except UnicodeDecodeError:
