@@ -73,3 +73,11 @@ def test_the_review_budget_holds_when_block_at_is_not_lowered(train, bundle, mon
     policy = tomllib.loads(train(f"thresholds data.csv --model {bundle} --review-budget 0.25"))
     assert "too few texts to vouch" in train.log
     assert policy["review_at"] == 0.7  # two texts of the eight
+
+
+def test_an_unreachable_precision_blocks_not_even_a_score_of_one(train, bundle, monkeypatch):
+    tiny.write_csv("data.csv", [{"text": "a", "label": flag} for flag in ~TRUTH])
+    scores = np.minimum(SCORES[:, None] + 0.15, 1)
+    monkeypatch.setattr(thresholds, "served_probabilities", lambda *_: scores)
+    policy = tomllib.loads(train(f"thresholds data.csv --model {bundle} --review-budget 0.25"))
+    assert policy == {"review_at": 0.9, "block_at": np.inf}  # two texts of the eight

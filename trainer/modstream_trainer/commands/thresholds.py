@@ -1,6 +1,7 @@
 """`modstream-train thresholds`."""
 
 import logging
+import math
 from argparse import ArgumentParser, Namespace
 
 from modstream.bundle import Bundle
@@ -46,11 +47,12 @@ def run(arguments: Namespace) -> int:
     review_at, block_at = traffic.thresholds(arguments.precision, arguments.review_budget)
     if block_at == NEVER:
         logger.warning("no threshold reaches a precision of %g", arguments.precision)
+        block_at = math.inf  # a score can be exactly 1
     elif (scores >= block_at).sum() * (1 - arguments.precision) < 1 and block_at < info.block_at:
         logger.warning("too few texts to vouch for a lower block_at than the model's own")
         block_at = info.block_at
-        if budget := arguments.review_budget:  # what is no longer blocked counts against it
-            review_at = min(traffic.for_share(traffic.at(block_at).share + budget), block_at)
+    if budget := arguments.review_budget:  # what is no longer blocked counts against it
+        review_at = min(traffic.for_share(traffic.at(block_at).share + budget), block_at)
 
     print(f"# Fitted for model {bundle.digest} on {len(data):,} texts")
     for name, threshold in (("review_at", review_at), ("block_at", block_at)):
