@@ -61,6 +61,14 @@ def test_figures_by_column(train, bundle, comments):
     assert "kind = insult" in train(f"evaluate {comments} --model {bundle} --by kind")
 
 
+def test_a_blank_column_is_not_a_missing_one(train, bundle):
+    tiny.write_csv("data.csv", [row | {"kind": ""} for row in tiny.comments(4)])
+    assert (
+        train.figures(f"evaluate data.csv --model {bundle} --by kind")["by"]["kind"][""]["rows"]
+        == 4
+    )
+
+
 def test_the_report_shows_markup_as_text(train, bundle):
     markup = "<script>alert(1)</script>[bold]"
     rows = [{"text": f"蠢货{markup}", "label": 0, "kind": markup}, *tiny.comments(20)]

@@ -99,7 +99,7 @@ def groups(data: Dataset, column: str) -> dict[str, list[int]]:
     for index, row in enumerate(data.rows):
         value = row.fields.get(column_key(column))
         found["" if value is None else str(value)].append(index)
-    if not any(found):
+    if not any(column_key(column) in row.fields for row in data.rows):
         columns = ", ".join(data.rows[0].fields) or "none"
         raise InputError(f"--by {column}: no such column; the columns are {columns}")
     if len(found) > MOST_GROUPS:
