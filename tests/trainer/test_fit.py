@@ -5,6 +5,7 @@ import torch
 
 from modstream import Moderator
 from modstream.bundle import Bundle
+from modstream_trainer.commands import fit
 from modstream_trainer.model import Model
 from tests.trainer import tiny
 
@@ -63,6 +64,13 @@ def test_normaliser_options_are_stored_and_served(train, comments, bundle):
     assert first.score == second.score != other.score
 
 
+@pytest.mark.parametrize("content", [b"", "的,了,我们".encode(), "我们\n".encode() * 50 + b"\xff"])
+def test_stop_words_that_cannot_be_used_are_named(train, comments, content):
+    Path("stop.txt").write_bytes(content)
+    line = f"fit {comments} --encoder random --stop-words stop.txt --out model --epochs 1"
+    assert "stop.txt: " in train.refusal(line)
+
+
 def test_a_seed_repeats_a_model(train, comments):
     for name, seed in {"a": 1, "b": 1, "c": 2}.items():
         train(f"fit {comments} --encoder random --filters 4 --epochs 1 --seed {seed} --out {name}")
@@ -81,6 +89,17 @@ def test_corrections_change_their_own_verdicts_and_spare_the_rest(train, comment
     ]
     assert train.figures(f"evaluate {comments} --model model")["accuracy"] > 0.95
     assert Bundle.open(Path("model")).spec == Bundle.open(bundle).spec
+
+
+def test_texts_held_out_from_corrections_are_not_rehearsed(train, bundle, monkeypatch):
+    for name, text in {"fixes": INSULT, "test": THREAT, "validation": PLAIN}.items():
+        tiny.write_csv(f"{name}.csv", [{"text": text, "label": 0}])
+    Path("traffic.txt").write_text(f"{THREAT}\n{PLAIN}\n看电影\n", "utf-8")
+    seen = []
+    monkeypatch.setattr(fit, "fit", lambda _, examples, *__: seen.extend(examples.texts))
+    parts = "--test test.csv --validation validation.csv --rehearse traffic.txt"
+    train(f"fit fixes.csv --from {bundle} {parts} --out model --no-cpu-graph")
+    assert set(seen) & {INSULT, THREAT, PLAIN, "看电影"} == {INSULT, "看电影"}
 
 
 def test_a_folder_with_files_is_never_written_to(train, comments):

@@ -90,3 +90,15 @@ def test_a_row_that_nobody_labelled_is_not_an_empty_list(read, caplog, column, l
 def test_a_label_has_one_name_however_it_is_written(number, spelling, word):
     assert label_name(spelling.format(number)) == label_name(float(number)) == str(number)
     assert label_name(label_name(word)) == label_name(word)
+
+
+@pytest.mark.parametrize(("cells", "problem"), [("-1,-1", "a is neither 1"), (",", "has no label")])
+def test_a_row_that_nobody_ticked_or_cleared_is_left_out(read, caplog, cells, problem):
+    assert read(f"text,a,b\nx,1,0\ny,{cells}", columns=["a", "b"]) == [("x", ("a",))]
+    assert f"line 3: {problem}" in caplog.text
+
+
+@pytest.mark.parametrize("no", ["", "-"])
+def test_where_only_ticks_are_written_a_row_without_one_is_harmless(read, no):
+    content = f"text,a,b\nx,1,{no}\ny,{no},{no}"
+    assert read(content, columns=["a", "b"]) == [("x", ("a",)), ("y", ())]

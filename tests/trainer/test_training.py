@@ -12,6 +12,8 @@ from modstream.bundle import Bundle
 from modstream.errors import InputError
 from modstream_trainer import training
 from modstream_trainer.cli import main
+from modstream_trainer.commands import runs
+from modstream_trainer.model import Model
 from modstream_trainer.training import Schedule
 from tests.trainer import tiny
 
@@ -78,6 +80,20 @@ def test_an_interrupted_run_resumes_only_as_the_same_run(train, comments, bundle
     assert "Resuming after step 3" in train.log
     assert Bundle.open(Path("resumed")).digest == Bundle.open(Path("whole")).digest
     assert not Path("resumed.checkpoint").exists()
+
+
+def test_corrections_resume_where_scores_round_otherwise(train, bundle, monkeypatch):
+    tiny.write_csv("data.csv", tiny.comments(2))
+    line, scores = (
+        f"fit data.csv --from {bundle} --epochs 1 --no-cpu-graph --out model",
+        Model.probabilities,
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "save", lambda *_: None)  # leaves the checkpoint
+        train(line)
+    monkeypatch.setattr(Model, "probabilities", lambda *given: scores(*given) * 0.999999)
+    train(line)
+    assert "Resuming after step" in train.log
 
 
 def test_a_damaged_checkpoint_is_named_and_left_alone(train, comments):

@@ -21,15 +21,15 @@ _PIECE_CHARACTERS = (3, 14)
 
 
 def with_rehearsal(
-    model: Model, corrections: Examples, traffic: Sequence[str], seed: int
+    model: Model, corrections: Examples, traffic: Sequence[str], held_out: Sequence[str], seed: int
 ) -> Examples:
     """Rehearses `traffic` and the samples; if those are too few, also splices of corrections."""
     count, normalize = len(corrections.texts), model.spec.normalizer
     shortfall = min(_REHEARSED_PER_CORRECTION * count, _MOST_SPLICES) - len(traffic)
     samples, chance = sample_texts(), random.Random(seed)
     splices = [_splice(corrections.texts, samples, chance) for _ in range(shortfall)]
-    corrected = set(map(normalize, corrections.texts))
-    texts = [text for text in (*traffic, *samples, *splices) if normalize(text) not in corrected]
+    labelled = set(map(normalize, (*corrections.texts, *held_out)))
+    texts = [text for text in (*traffic, *samples, *splices) if normalize(text) not in labelled]
 
     # Many more rehearsed texts than corrections would drown them.
     rows = np.tile(np.arange(count), np.clip(len(texts) // (3 * count), 1, _MOST_REPEATS))

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from modstream.errors import InputError
 from modstream.files import BadRecord, FileOptions, Record, column_key, read_records
+from modstream.files.text import decode_all
+from modstream.normalize import fold
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_trainer.labels import HARMLESS, NO, YES
 
@@ -58,7 +60,7 @@ def read_rows(
         names = columns or _label_columns(file, records)
         if missing := [name for name in names if all(r.get(name) is None for r in records)]:
             raise InputError(f"{file} has no column {missing[0]!r}, only {_columns(records)}")
-        blanks = lists and len(names) == 1 and _blank_means_harmless(names[0], records)
+        blanks = (lists or len(names) > 1) and all(_blank_means_harmless(n, records) for n in names)
         problems = []
         for record in records:
             try:
@@ -68,6 +70,16 @@ def read_rows(
                 problems.append(f"line {record.line}: {error}")
         _report_skipped(file, problems, len(records) - len(problems))
     return rows
+
+
+def read_stop_words(path: Path) -> tuple[str, ...]:
+    try:
+        words = tuple(filter(None, map(str.strip, decode_all(path.read_bytes()))))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if all(len(re.findall(r"\w+", word)) > 1 for word in words):
+        raise InputError(f"{path}: put one stop word on each line")
+    return words
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
@@ -131,6 +143,8 @@ def _blank_means_harmless(column: str, records: Sequence[Record]) -> bool:
 
 def _labels(record: Record, columns: Sequence[str], lists: bool, blanks: bool) -> tuple[str, ...]:
     if len(columns) > 1:
+        if not (blanks or any(label_name(record.get(column)) for column in columns)):
+            raise ValueError("has no label")
         return tuple(column for column in columns if _is_ticked(record, column))
     value = record.get(columns[0])
     if isinstance(value, list) or (lists and isinstance(value, str) and (value or blanks)):
@@ -142,8 +156,8 @@ def _labels(record: Record, columns: Sequence[str], lists: bool, blanks: bool) -
 
 
 def _is_ticked(record: Record, column: str) -> bool:
-    answer = column_key(label_name(record.get(column)))
-    if answer and answer not in YES | NO:
+    answer = fold(label_name(record.get(column)))
+    if answer not in YES | NO | {"", "-"}:
         raise ValueError(f"{column} is neither 1 nor 0")
     return answer in YES
 

@@ -12,7 +12,6 @@ import torch
 from modstream.bundle import Bundle
 from modstream.errors import InputError
 from modstream.files import FileOptions
-from modstream.files.text import decode_all
 from modstream.normalize import Normalizer
 from modstream.scoring import Task
 from modstream.spec import Architecture, Head, Spec
@@ -24,7 +23,7 @@ from modstream_trainer.evaluation import Evaluation
 from modstream_trainer.fitting import Examples, fit
 from modstream_trainer.labels import Labels
 from modstream_trainer.model import Model
-from modstream_trainer.reading import read_texts
+from modstream_trainer.reading import read_stop_words, read_texts
 from modstream_trainer.saving import claim
 from modstream_trainer.serving import has_cpu_graph, served_probabilities
 from modstream_trainer.starting import DEFAULT_ENCODER, RANDOM, new_model, single_stage
@@ -103,10 +102,12 @@ def run(arguments: Namespace) -> int:
     examples = _examples(parts.train, arguments.class_weights)
     if arguments.start:
         traffic = read_texts(arguments.rehearse, FileOptions.from_arguments(arguments))
-        examples = feedback.with_rehearsal(model, examples, traffic, arguments.seed)
+        held_out = parts.test.texts + parts.validation.texts
+        examples = feedback.with_rehearsal(model, examples, traffic, held_out, arguments.seed)
     validation = _examples(parts.validation, arguments.class_weights) if parts.validation else None
     defaults = _default_schedule(model.spec.architecture, len(examples.texts), arguments)
-    data = (model.spec, examples.texts, examples.targets.tobytes(), parts.validation.rows)
+    # Not the rehearsed targets, whose last digits differ from one processor to another.
+    data = (model.spec, examples.texts, parts.train.targets.tobytes(), parts.validation.rows)
     fit(model, examples, validation, runs.schedule(arguments, defaults, model.network, data))
     if not is_main_process():
         return 0
@@ -147,11 +148,10 @@ def _refuse_mixed_options(arguments: Namespace) -> None:
 
 
 def _new(arguments: Namespace) -> tuple[Model, Parts]:
-    stop_words = decode_all(arguments.stop_words.read_bytes()) if arguments.stop_words else []
     normalizer = Normalizer(
         remove_symbols=arguments.remove_symbols,
         segment_words=arguments.segment_words,
-        stop_words=tuple(filter(None, map(str.strip, stop_words))),
+        stop_words=read_stop_words(arguments.stop_words) if arguments.stop_words else (),
     )
     parts = _parts(arguments, None, normalizer)
     for name, inside in zip(
