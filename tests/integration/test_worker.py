@@ -1,8 +1,10 @@
 """`modstream run` between real Kafka, Redis and Triton."""
 
+import gzip
 import json
 
 import pytest
+from kafka.record import default_records
 from redis import Redis
 
 from modstream import Moderator
@@ -67,11 +69,13 @@ def test_sigterm_under_load_drains_and_a_second_worker_takes_over_without_repeat
     assert first.metric("rebalances_total") <= 3  # its own start, and the other's start and end
 
 
-def test_odd_records_never_stop_the_stream(rig):
+def test_odd_records_never_stop_the_stream(rig, monkeypatch):
     rig.worker()
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         value = json.dumps({"id": codec, "text": "好" * 300}).encode()
         rig.open_producer(compression_type=codec).send(rig.input, value).get(30)
+    monkeypatch.setattr(default_records, "gzip_encode", lambda data: gzip.compress(data) + b"junk")
+    rig.open_producer(compression_type="gzip").send(rig.input, value, partition=2).get(30)
 
     transactional = rig.open_producer(transactional_id=rig.name)
     transactional.init_transactions()
@@ -102,7 +106,14 @@ def test_odd_records_never_stop_the_stream(rig):
     assert records.keys() == {"gzip", "snappy", "lz4", "zstd", "committed", "headers", "long"}
     assert records["headers"].key == b"k"
     assert records["headers"].headers == [("trace", b"1"), ("null", None), ("caf\ufffd", b"2")]
-    assert reasons(rig) == ["not_json", "tombstone", "too_long", "value_too_large", "wrong_type"]
+    assert reasons(rig) == [
+        "malformed_batch",
+        "not_json",
+        "tombstone",
+        "too_long",
+        "value_too_large",
+        "wrong_type",
+    ]
 
 
 def test_junk_that_expands_enormously_does_not_exhaust_memory(rig):

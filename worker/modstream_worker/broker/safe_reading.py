@@ -14,9 +14,10 @@ from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 MAX_VALUE_BYTES = 4 << 20  # room for the longest text with every character escaped
 MAX_EXPANDED_BYTES = 64 << 20  # of one compressed batch
 
-# Stands in for a value past those limits, and is too large to be decoded or copied anywhere.
-# Its pages are never touched, so it takes no memory.
+# Stand-ins for a value past those limits, and for one in a batch that cannot be parsed. Both are
+# too large to be decoded or copied anywhere. Their pages are never touched, so they take no memory.
 _UNREAD = bytes(MAX_EXPANDED_BYTES)
+MALFORMED = bytes(MAX_EXPANDED_BYTES)
 _BYTES_PER_PLACE = 8192
 _RECORDS_PER_STEP = 8
 _CHUNK_BYTES = 64 << 10
@@ -46,12 +47,22 @@ def _append_by_weight(fetcher: Fetcher, drained: Any, part: Any, places: int, *r
 
 
 def _records(batch: DefaultRecordBatch) -> Iterator[DefaultRecord]:
-    if not _expand(batch):
-        for offset in range(batch.base_offset, batch.next_offset):
-            yield DefaultRecord(
-                0, offset, batch.max_timestamp, batch.timestamp_type, None, _UNREAD, []
-            )
-        return
+    next_offset, stand_in = batch.base_offset, _UNREAD
+    try:
+        if _expand(batch):
+            for record in _parse(batch):
+                yield record
+                next_offset = record.offset + 1
+            return
+    except Exception:  # brokers accept some batches that these codecs refuse, each in its own way
+        stand_in = MALFORMED
+    for offset in range(next_offset, batch.next_offset):
+        yield DefaultRecord(
+            0, offset, batch.max_timestamp, batch.timestamp_type, None, stand_in, []
+        )
+
+
+def _parse(batch: DefaultRecordBatch) -> Iterator[DefaultRecord]:
     for _ in range(batch.records_count):
         try:
             record = batch._read_msg()

@@ -11,7 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from modstream.json_codec import from_json
-from modstream_worker.broker.safe_reading import MAX_VALUE_BYTES
+from modstream_worker.broker.safe_reading import MALFORMED, MAX_VALUE_BYTES
 from modstream_worker.broker.topics import Topic
 from modstream_worker.settings import InputSettings
 
@@ -21,6 +21,7 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 class Reason(StrEnum):
     TOMBSTONE = "tombstone"
     VALUE_TOO_LARGE = "value_too_large"
+    MALFORMED_BATCH = "malformed_batch"
     NOT_UTF8 = "not_utf8"
     NOT_JSON = "not_json"
     NO_TEXT = "no_text"
@@ -69,6 +70,8 @@ class Decoder:
         value = record.value
         if value is None:
             return Rejection(Reason.TOMBSTONE, "the record has no value")
+        if value is MALFORMED:
+            return Rejection(Reason.MALFORMED_BATCH, "the record's Kafka batch cannot be unpacked")
         if len(value) > MAX_VALUE_BYTES:
             return Rejection(Reason.VALUE_TOO_LARGE, "the value or its batch is too large")
         try:
