@@ -33,6 +33,7 @@ class Member(AsyncConsumerRebalanceListener):
 
     def __init__(self, settings: Settings, release: Callable[[bool], Offsets]) -> None:
         self._linger_seconds = settings.batch.max_wait_ms / 1000
+        self._first_partition = TopicPartition(settings.kafka.input_topic, 0)
         self._release = release
         self._committed: Offsets = {}
         self._read_to: Offsets = {}
@@ -134,8 +135,10 @@ class Member(AsyncConsumerRebalanceListener):
 
     def positions(self) -> dict[TopicPartition, tuple[int, int]]:
         """Each partition's next offset to read, and its end. Raises `KafkaTimeoutError`."""
-        ends = self._consumer.end_offsets(self._consumer.assignment(), _ASK_MS)
-        positions = {each: self._consumer.position(each, _ASK_MS) for each in ends}
+        ours = self._consumer.assignment()
+        # A worker without partitions asks too, or it would report a dead broker as up.
+        ends = self._consumer.end_offsets(ours or [self._first_partition], _ASK_MS)
+        positions = {each: self._consumer.position(each, _ASK_MS) for each in ours}
         return {each: (at, ends[each]) for each, at in positions.items() if at is not None}
 
     def close(self) -> None:

@@ -56,15 +56,25 @@ class Worker:
         processor = Processor(self._settings, self._moderator, topics)
         with closing(Member(self._settings, self._release)) as member:
             try:
-                while not self._stopping:
-                    self._pulse.beat()
-                    if generation := member.join():
-                        publisher = self._open_publisher(generation)
-                        pipeline = Pipeline(processor, publisher, self._settings.batch)
-                        self._serve_assignment(member, pipeline)
+                while generation := self._join(member):
+                    publisher = self._open_publisher(generation)
+                    pipeline = Pipeline(processor, publisher, self._settings.batch)
+                    self._serve_assignment(member, pipeline)
             except BaseException:
                 self._release(still_ours=False)
                 raise
+
+    def _join(self, member: Member) -> ConsumerGroupMetadata | None:
+        """None once the worker is stopping. kafka-python retries a join for ever, in silence."""
+        # A healthy group may spend one session timeout waiting for a dead member.
+        overdue_at = time.monotonic() + 2 * self._settings.kafka.session_timeout_seconds
+        while not self._stopping:
+            self._pulse.beat()
+            if generation := member.join():
+                return generation
+            if time.monotonic() > overdue_at:
+                health.KAFKA.failed("cannot join the consumer group")
+        return None
 
     def _serve_assignment(self, member: Member, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
