@@ -1,6 +1,9 @@
 """What the clients do before any server has answered."""
 
+import json
 import socket
+import subprocess
+import sys
 from contextlib import closing
 from select import select
 
@@ -13,6 +16,16 @@ from modstream_worker.redis_cache import RedisCache
 from modstream_worker.settings import KafkaSettings, RedisSettings, SettingsError, TritonSettings
 from modstream_worker.stack.service import HOST
 from modstream_worker.triton_channel import TritonChannel
+
+WAIT_FOR_TRITON = """
+import sys
+from modstream_worker.logs import configure_logging
+from modstream_worker.settings import TritonSettings
+from modstream_worker.triton import TritonScorer
+
+configure_logging("INFO")
+TritonScorer(TritonSettings(url=sys.argv[1], tls=True))
+"""
 
 
 @pytest.fixture
@@ -34,6 +47,20 @@ def test_triton_is_called_directly_whatever_proxy_the_environment_names(server, 
             with pytest.raises(ScorerUnavailableError):
                 channel.infer(["你好"], seconds=0.2)
             assert select([server, proxy], [], [], 10)[0] == [server]
+
+
+def test_a_failed_handshake_with_triton_is_logged_as_json(server, monkeypatch):
+    monkeypatch.delenv("GRPC_VERBOSITY", raising=False)
+    server.settimeout(30)
+    command = [sys.executable, "-c", WAIT_FOR_TRITON, address(server)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as client:
+        try:
+            with server.accept()[0] as connection:
+                connection.sendall(b"this is not TLS")
+                first_line = client.stderr.readline()
+        finally:
+            client.kill()
+    assert "model is down" in json.loads(first_line)["message"]
 
 
 @pytest.mark.parametrize(

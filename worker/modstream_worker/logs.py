@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import time
 from datetime import UTC, datetime
@@ -50,6 +51,8 @@ def configure_logging(level: str) -> None:
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     sys.excepthook = lambda *error: logging.critical("crashed", exc_info=error)
+    # gRPC's C core writes plain lines itself. What matters in them is in the errors that we log.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Below WARNING, kafka-python logs whole records and login exchanges.
     logging.getLogger("kafka").setLevel(max(logging.WARNING, logging.root.level))
     # It warns of each hand-over, during which the worker holds up its I/O thread on purpose.
