@@ -54,6 +54,37 @@ def test_a_mistake_is_named_in_one_line(load, settings, expected):
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("kafka__bootstrap_servers", "a:9092 b:9092"),
+        ("kafka__bootstrap_servers", "a:9092;b:9092"),
+        ("kafka__bootstrap_servers", "user:hunter2@a:9092"),
+        ("triton__url", "a:8001,b:8001"),
+        ("triton__url", "a:80011"),
+        ("triton__url", "user:hunter2@a:8001"),
+        ("redis__url", "redis://:1234/hunter2@a:6379"),
+        ("redis__url", "redis://default:73#hunter2@a"),
+        ("redis__url", "redis://a:6379/db1"),
+        ("redis__url", "redis://a..b:6379"),
+    ],
+)
+def test_a_mistyped_address_is_refused_and_not_taken_for_an_outage(load, name, value):
+    with pytest.raises(SettingsError, match=f"{name.upper()}: expected") as caught:
+        load(**{name: value})
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("host", ["my_host-1", "a.svc.cluster.local.", "10.0.0.1", "[::1]"])
+def test_every_kind_of_host_is_accepted(load, host):
+    settings = load(
+        kafka__bootstrap_servers=f"{host}:1, {host}:2",
+        triton__url=f"dns:///{host}:3",
+        redis__url=f"rediss://user:p%2F@ss@{host}:4/1",
+    )
+    assert settings.kafka.bootstrap_servers == f"{host}:1,{host}:2"
+
+
 def test_every_mistake_is_named_at_once_and_no_value_is_shown(load):
     with pytest.raises(SettingsError, match=r"BATCH__IN_FLIGHT.*REDIS__URL") as caught:
         load(batch__in_flight=0, redis__url="user:hunter2@redis")

@@ -30,6 +30,11 @@ FieldPath = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
+_HOST = r"(\[[\w:.%]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)"
+# No ?options: redis-py takes any, even one that turns verification off. And a raw / or # in a
+# password would make its start the host or port, which errors show.
+_REDIS_URL = rf"rediss?://([^/?#]*@)?{_HOST}(:\d+)?(/\d*)?[\r\n]*|unix://[^?]+"
+
 
 class SettingsError(ModstreamError):
     """A setting is unknown or wrong, or a service contradicts it."""
@@ -86,6 +91,11 @@ def read_secret(value: SecretStr | None, file: FilePath | None) -> str | None:
     return value.get_secret_value() if value else None
 
 
+def _is_address(address: str) -> bool:
+    found = re.fullmatch(rf"{_HOST}:(?P<port>\d{{1,5}})", address)
+    return found is not None and int(found["port"]) <= 65535
+
+
 class KafkaSettings(Login):
     bootstrap_servers: str = "localhost:9092"
     """Brokers as `host:port`, separated by commas"""
@@ -122,9 +132,8 @@ class KafkaSettings(Login):
     @classmethod
     def _check_addresses(cls, servers: str) -> str:
         addresses = [address.strip() for address in servers.split(",")]
-        for host, _, port in (address.rpartition(":") for address in addresses):
-            if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
-                raise ValueError("expected host:port, separated by commas")
+        if not all(map(_is_address, addresses)):
+            raise ValueError("expected host:port, separated by commas")
         return ",".join(addresses)
 
     @model_validator(mode="after")
@@ -210,7 +219,11 @@ class TritonSettings(Certificates):
     @field_validator("url")
     @classmethod
     def _check_address(cls, url: str | None) -> str | None:
-        if url and not re.fullmatch(r"(dns:///)?[^/\s]+:\d+", url):
+        if not url:
+            return url
+        scheme, _, listed = url.partition(":")
+        addresses = listed.split(",") if scheme == "ipv4" else [url.removeprefix("dns:///")]
+        if not all(map(_is_address, addresses)):
             raise ValueError("expected host:port or dns:///host:port, for Triton's gRPC port")
         return url
 
@@ -230,10 +243,12 @@ class RedisSettings(Login):
 
     @field_validator("url")
     @classmethod
-    def _check_scheme(cls, url: SecretStr | None) -> SecretStr | None:
-        # redis-py takes any option from a query, even one that turns verification off.
-        if url and not re.fullmatch(r"(rediss?|unix)://[^?]+", url.get_secret_value()):
-            raise ValueError("expected redis://, rediss:// or unix://, without ?options")
+    def _check_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.fullmatch(_REDIS_URL, url.get_secret_value()):
+            raise ValueError(
+                "expected redis://host:port/number, rediss:// or unix://, without ?options; "
+                "a password with /, ? or # belongs in PASSWORD"
+            )
         return url
 
     @model_validator(mode="after")
