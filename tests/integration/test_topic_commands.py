@@ -65,3 +65,7 @@ def test_dead_letters_are_summarised_listed_and_replayed_as_they_came(rig):
     verdicts = {json.loads(record.value)["id"]: record for record in rig.read(rig.output)}
     assert verdicts.keys() == {"small", "large"}
     assert (verdicts["small"].key, verdicts["small"].headers) == (b"k", headers)
+
+    rig.producer.send(rig.dead, b"a stray record", partition=0).get(timeout=60)
+    stray = rig.command("dead-letters", "replay", "--reason=tombstone", status=1)
+    assert "is not a dead letter" in stray.stderr

@@ -38,8 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     kafka, wanted = load_settings().kafka, TopicRange.from_arguments(arguments)
     configure_logging("CRITICAL")
+    skipped: list[str] = []
     with open_range(kafka, kafka.dead_letter_topic, wanted) as reader:
-        letters = _matching(chain.from_iterable(reader.batches()), arguments.reason)
+        letters = _matching(chain.from_iterable(reader.batches()), arguments.reason, skipped)
         if arguments.action == "list":
             _print_each(letters, arguments.values)
         elif arguments.action == "summary":
@@ -47,18 +48,20 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             sent, left = replay(kafka, letters)
             print(f"replayed {sent:,} to {kafka.input_topic}")
-            for problem in left:
-                print(f"not replayed: {problem}", file=sys.stderr)
-            return 1 if left else 0
-    return 0
+            skipped += left
+    for problem in skipped:
+        print(f"skipped: {problem}", file=sys.stderr)
+    return 1 if skipped else 0
 
 
-def _matching(records: Iterable[ConsumerRecord], reasons: list[str] | None) -> Iterator[Found]:
+def _matching(
+    records: Iterable[ConsumerRecord], reasons: list[str] | None, unreadable: list[str]
+) -> Iterator[Found]:
     for record in records:
         try:
             letter = DeadLetter.read(record)
         except InputError as error:
-            print(f"skipped: {error}", file=sys.stderr)
+            unreadable.append(str(error))
             continue
         if not reasons or letter.reason in reasons:
             yield letter, record
