@@ -50,7 +50,8 @@ def _open(content: bytes, *, data_only: bool) -> Any:
 
 
 def _choose_sheet(content: bytes, workbook: Any, options: FileOptions) -> Any:
-    sheets = workbook.worksheets
+    if not (sheets := workbook.worksheets):
+        raise InputError("the workbook has no readable sheet; save it again as xlsx or CSV")
     if options.sheet:
         found = [sheet for sheet in sheets if column_key(sheet.title) == column_key(options.sheet)]
     else:
