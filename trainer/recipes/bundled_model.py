@@ -1,6 +1,7 @@
-"""Rebuilds the bundled model, in three stages. One whose folder is complete is not run again.
+"""Rebuilds the bundled model, in four stages. One whose folder is complete is not run again.
 
-OUT/full is the 12-layer teacher, OUT/distilled its student, and OUT/small that student fine-tuned.
+OUT/full is the 12-layer teacher, and OUT/distilled its student. OUT/broad and then OUT/small,
+the bundled model, are that student fine-tuned.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from random import Random
 import corpus
 from augment import Augmenter, Levers
 from corpus import Row
-from finishing import finish
+from finishing import broaden, sharpen
 from operating_point import set_length_penalty, set_thresholds
 from teacher import ENCODER, train_teacher
 
@@ -51,9 +52,14 @@ def build_distilled(data: Path, out: Path) -> None:
     student.save(out / "distilled")
 
 
+def build_broad(data: Path, out: Path) -> None:
+    train, _ = split(corpus.load(data, graded=True))
+    broaden(out / "distilled", train, out / "broad").save(out / "broad")
+
+
 def build_small(data: Path, out: Path) -> None:
     train, dev = split(corpus.load(data, graded=True))
-    student = finish(out / "distilled", train)
+    student = sharpen(out / "broad", train, out / "small")
     set_thresholds(student, dev)
     set_length_penalty(student, dev)
     student.save(out / "small")
@@ -80,13 +86,14 @@ def main() -> None:
     stages = {
         "full": lambda: build_full(data, out, arguments.encoder),
         "distilled": lambda: build_distilled(data, out),
+        "broad": lambda: build_broad(data, out),
         "small": lambda: build_small(data, out),
     }
     for name, build in stages.items():
         if not (out / name / MANIFEST).exists():
             build()
     if not arguments.no_cpu_graph:
-        add_cpu_graphs(data, [out / name for name in reversed(stages)])
+        add_cpu_graphs(data, [out / name for name in ("small", "distilled", "full")])
 
 
 if __name__ == "__main__":
