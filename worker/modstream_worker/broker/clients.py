@@ -12,6 +12,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from modstream.errors import ModstreamError
 from modstream_worker.broker.network_client import NetworkClient
+from modstream_worker.broker.prompt_reading import read_promptly
 from modstream_worker.broker.safe_reading import read_safely
 from modstream_worker.settings import KafkaSettings, SettingsError, read_secret
 from modstream_worker.tls import load_certificates
@@ -64,6 +65,7 @@ def connect(kind: Callable[..., Client], settings: KafkaSettings, **options: Any
 def open_consumer(settings: KafkaSettings, **options: Any) -> KafkaConsumer:
     """A consumer that commits nothing by itself, and never sees aborted records."""
     read_safely()
+    read_promptly()
     return connect(
         KafkaConsumer,
         settings,
