@@ -112,7 +112,7 @@ def measure(texts: Sequence[str], records: int, seconds: float, delivery: str) -
         backlog = list(islice(fresh, records))
         rate = measure_rate(rig, worker, backlog)
         rows = [["Distinct texts", f"{rate:,.0f} records/s"]]
-        for load in (0.1, 0.5):
+        for load in (0.1, 0.3, 0.5):
             paced = list(islice(fresh, int(seconds * rate * load)))
             median, p99 = np.percentile(measure_latency(rig, worker, paced, rate * load), [50, 99])
             figure = f"median {median:.0f} ms, p99 {p99:.0f} ms"

@@ -35,6 +35,7 @@ _POM = f"""<project>
 
 # A short-lived broker beside busy workers: the optimising compiler costs more than it saves.
 JAVA_OPTIONS = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+_SHORT_PAUSES = "-XX:MaxTenuringThreshold=0"
 _LOG_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
@@ -111,7 +112,8 @@ class Kafka(Service):
     def _program(self) -> tuple[Command, dict[str, str]]:
         jars = cached("kafka", [_POM], _fetch_jars)
         no_litter = ("-XX:-UsePerfData", f"-Djava.io.tmpdir={self.folder}")
-        return [_java(), *JAVA_OPTIONS, *_LOG_OPTIONS, *no_litter, "-cp", jars / "*"], {}
+        options = (*JAVA_OPTIONS, _SHORT_PAUSES, *_LOG_OPTIONS, *no_litter)
+        return [_java(), *options, "-cp", jars / "*"], {}
 
     def _arguments(self) -> Command:
         return ["kafka.Kafka", self._properties]
