@@ -1,4 +1,4 @@
-"""Fine-tuning the student on labels. Averaged weights do better than those of any one run."""
+"""Fine-tuning copies of the student on labels, and averaging their weights."""
 
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
