@@ -12,7 +12,7 @@ from benchmarks import infinity, workloads
 from benchmarks.engines import Comparison
 from benchmarks.plot import plot_rates
 from benchmarks.texts import comments, write_texts
-from modstream.engines.cores import usable_cores
+from modstream.runners.cores import usable_cores
 
 SCRIPTS = ("stream", "http_latency", "word_lists")
 SECTIONS = "engines", "int8", "classify", "memory", "api", "evaluate", *SCRIPTS, "fit", "infinity"

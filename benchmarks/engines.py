@@ -10,11 +10,11 @@ from sklearn.metrics import f1_score
 from benchmarks.measuring import cached, print_table, timed
 from benchmarks.peers import SETTINGS, Peers
 from benchmarks.texts import cold, sample_rows
-from modstream.bundle import FULL_STAGE, Bundle, bundled_model
 from modstream.engine import Engine
+from modstream.model.bundle import FULL_STAGE, Bundle, bundled_model
 from modstream.scoring import Floats
-from modstream_trainer.model import Model
-from modstream_trainer.two_stage import answers
+from modstream_trainer.models.model import Model
+from modstream_trainer.models.two_stage import answers
 
 SAMPLE = 256
 CALIBRATION = 100

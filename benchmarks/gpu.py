@@ -18,16 +18,16 @@ import torch
 import transformers
 from tokenizers.processors import BertProcessing
 
-from modstream.bundle import Bundle, bundled_model
 from modstream.engine import Engine
-from modstream.layouts import Padded
-from modstream.network import Network
-from modstream.spec import Architecture, Spec
-from modstream_trainer.model import Model, tensors
+from modstream.model.bundle import Bundle, bundled_model
+from modstream.model.layouts import Padded
+from modstream.model.network import Network
+from modstream.model.spec import Architecture, Spec
+from modstream_trainer.models.model import Model, tensors
 
 TEXTS = 40_000
 TOLERANCE = 0.01
-WRITTEN = Path(__file__).parents[1] / "trainer/recipes/written"
+WRITTEN = Path(__file__).parents[1] / "trainer/corpus/written"
 EDGES = ["", " ", "好", "a\udc00b", "[SEP]", "好" * 157, "好" * 159, "今天天气不错。" * 6000]
 
 
@@ -39,8 +39,8 @@ def comments(source: Path | None) -> list[str]:
     lines = [
         line for path in sorted(WRITTEN.glob("*.tsv")) for line in path.read_text().splitlines()
     ]
-    parts, chance = [line.split("\t")[3] for line in lines], random.Random(0)
-    joined = ("，".join(chance.sample(parts, chance.randint(1, 3))) for _ in range(TEXTS))
+    parts, rng = [line.split("\t")[3] for line in lines], random.Random(0)
+    joined = ("，".join(rng.sample(parts, rng.randint(1, 3))) for _ in range(TEXTS))
     return list(dict.fromkeys(joined))
 
 

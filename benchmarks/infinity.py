@@ -17,8 +17,8 @@ from benchmarks.engines import warm_engine
 from benchmarks.measuring import print_table, timed
 from benchmarks.texts import records
 from modstream.scoring import Floats
-from modstream_trainer.cpu_graph import add_cpu_graph
-from modstream_trainer.pretrained import load_classifier
+from modstream_trainer.export.cpu_graph import add_cpu_graph
+from modstream_trainer.models.pretrained import load_classifier
 from modstream_worker.stack import free_port
 
 MODEL = "unitary/toxic-bert"

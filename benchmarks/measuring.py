@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import platformdirs
 import psutil
 
-from modstream.bundle import Bundle
+from modstream.model.bundle import Bundle
 
 Result = TypeVar("Result")
 

@@ -16,13 +16,13 @@ from torch import Tensor, nn
 
 from benchmarks.measuring import cached, timed
 from benchmarks.texts import RUN
-from modstream.bundle import TOKENIZER, Bundle
-from modstream.engines.cores import usable_cores
-from modstream.engines.runtime import onnxruntime
-from modstream.layouts import Padded
-from modstream.network import Network
+from modstream.model.bundle import TOKENIZER, Bundle
+from modstream.model.layouts import Padded
+from modstream.model.network import Network
+from modstream.runners.cores import usable_cores
+from modstream.runners.onnx_runtime import onnxruntime
 from modstream.scoring import Floats
-from modstream_trainer.pretrained import _BERT, _LAYER_PARTS
+from modstream_trainer.models.pretrained import _BERT, _LAYER_PARTS
 
 # OpenVINO and NNCF report usage to their maker, unless this module cannot be imported.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

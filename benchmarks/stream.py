@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.measuring import print_table
 from modstream.files import FileOptions, Record, read_records
-from modstream_worker.broker.topics import Message
+from modstream_worker.kafka.topics import Message
 from modstream_worker.stack import Kafka, Redis, Triton, running
 from tests.rig import Rig, WorkerProcess, metric
 

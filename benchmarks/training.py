@@ -16,9 +16,9 @@ import transformers
 
 from benchmarks.measuring import print_table, timed
 from benchmarks.texts import records
-from modstream_trainer.fitting import Examples, fit
-from modstream_trainer.pretrained import load_encoder
-from modstream_trainer.training import Schedule
+from modstream_trainer.models.pretrained import load_encoder
+from modstream_trainer.training.loop import Schedule
+from modstream_trainer.training.supervised import Examples, fit
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SCHEDULE = Schedule(epochs=1, batch_size=16, learning_rate=8e-5)
@@ -27,9 +27,9 @@ TEST_TEXTS = 500
 
 def tweets(data: Path, count: int) -> tuple[Examples, Examples]:
     """Abusive and harmless in equal numbers: `count` to train on, and more to test on."""
-    rows, chance = records(data / "davidson/tweets.csv", "tweet"), random.Random(0)
+    rows, rng = records(data / "davidson/tweets.csv", "tweet"), random.Random(0)
     sides = ([r.text for r in rows if (r.get("class") != "2") == side] for side in (False, True))
-    pairs = zip(*(chance.sample(side, (count + TEST_TEXTS) // 2) for side in sides), strict=True)
+    pairs = zip(*(rng.sample(side, (count + TEST_TEXTS) // 2) for side in sides), strict=True)
     texts = [text for pair in pairs for text in pair]
     targets = (np.arange(len(texts)) % 2).astype(np.float32)[:, None]
     return Examples(texts[:count], targets[:count]), Examples(texts[count:], targets[count:])

@@ -23,10 +23,10 @@ ROUNDS = 4
 def made_up_terms(texts: list[str]) -> list[str]:
     """Three to six characters each, as frequent as in the texts, so that many texts have a hit."""
     characters = [character for text in texts for character in text if character.isalpha()]
-    chance = random.Random(0)
+    rng = random.Random(0)
     terms: dict[str, None] = {}
     while len(terms) < TERMS:
-        terms["".join(chance.choices(characters, k=chance.randint(3, 6)))] = None
+        terms["".join(rng.choices(characters, k=rng.randint(3, 6)))] = None
     return list(terms)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from modstream.bundle import FULL_STAGE, Bundle, bundled_model
-from modstream.engines import open_runner
-from modstream.explain import Explainer
+from modstream.model.bundle import FULL_STAGE, Bundle, bundled_model
+from modstream.model.explain import Explainer
+from modstream.runners import open_runner
 from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Span, Status
 
 # Texts go to the runner in chunks, so that it computes one while the next is tokenized.
@@ -75,7 +75,7 @@ class Engine:
         if not self._spec.unsure:
             return np.zeros(len(probabilities), bool)
         low, high = self._spec.unsure
-        score = self._info.headline(probabilities)
+        score = self._info.score(probabilities)
         return (low <= score) & (score <= high)
 
 

@@ -35,7 +35,7 @@ class ModelInfo:
     review_at: float
     block_at: float
 
-    def headline(self, probabilities: Floats) -> Floats:
+    def score(self, probabilities: Floats) -> Floats:
         """Each row's `score`: its probability of sensitive, or else of its top class."""
         if not self.sensitive:
             return probabilities.max(axis=1)

@@ -4,7 +4,7 @@ import random
 import shutil
 from dataclasses import replace
 
-from modstream.bundle import TRITON_MODEL, Bundle, bundled_model, model_repository
+from modstream.model.bundle import TRITON_MODEL, Bundle, bundled_model, model_repository
 
 _PHRASES = (
     *("今天天气不错", "这家店的面很好吃", "快递三天才到", "你就是个蠢货"),
@@ -15,9 +15,9 @@ _PHRASES = (
 
 
 def distinct_texts(count, seed=0, phrases=(2, 4)):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     return [
-        "，".join(chance.choices(_PHRASES, k=chance.randint(*phrases))) + f"{seed}楼{number}"
+        "，".join(rng.choices(_PHRASES, k=rng.randint(*phrases))) + f"{seed}楼{number}"
         for number in range(count)
     ]
 

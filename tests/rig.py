@@ -17,8 +17,8 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from modstream.command_line import USAGE_ERROR
-from modstream_worker.broker.producer import BulkProducer
-from modstream_worker.broker.topics import Topic
+from modstream_worker.kafka.producer import BulkProducer
+from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import KafkaSettings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 from typing import NamedTuple
 
+from modstream.files.decoding import MAX_LINE_CHARACTERS, line_problem
 from modstream.files.options import FileOptions
 from modstream.files.records import text_columns
 from modstream.files.tables import (
@@ -14,7 +15,6 @@ from modstream.files.tables import (
     has_no_header,
     names_the_text,
 )
-from modstream.files.text import MAX_LINE_CHARACTERS, line_problem
 
 SEPARATORS = "\t,;|"
 _NO_SEPARATOR = "\udffe"  # for one column, whose commas are text; no decoder gives it

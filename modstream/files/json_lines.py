@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from modstream.errors import InputError
+from modstream.files.decoding import line_problem
 from modstream.files.options import FileOptions
 from modstream.files.records import (
     BadRecord,
@@ -15,7 +16,6 @@ from modstream.files.records import (
     the_text_column,
     to_record,
 )
-from modstream.files.text import line_problem
 from modstream.json_codec import from_json
 
 DOCUMENT_START = re.compile(r'\s*(?:\[\s*\{\s*(?:"|$)|[\[{]\s*$)')

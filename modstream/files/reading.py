@@ -9,12 +9,12 @@ from itertools import chain, islice, tee
 from pathlib import Path
 
 from modstream.errors import InputError
+from modstream.files.decoding import SAMPLE_BYTES, decode_lines, line_problem
 from modstream.files.delimited import delimited_rows, header_dialect
 from modstream.files.json_lines import DOCUMENT_START, json_records
 from modstream.files.options import FileOptions, Format
 from modstream.files.records import BadRecord, Record
 from modstream.files.tables import table_records
-from modstream.files.text import SAMPLE_BYTES, decode_lines, line_problem
 
 _SUFFIXES: dict[str, Format] = {
     ".csv": "csv",

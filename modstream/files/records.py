@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from modstream.errors import InputError
 from modstream.files.options import FileOptions
-from modstream.normalize import fold
+from modstream.text.normalize import fold
 
 _TEXT_COLUMNS = frozenset(
     {"text", "texts", "content", "comment", "comments", "commenttext", "commentcontent", "review"}

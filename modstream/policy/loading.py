@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from modstream.errors import InputError, ModstreamError
-from modstream.files.text import decode_all
+from modstream.files.decoding import decode_all
 from modstream.policy.policy import Policy
 from modstream.policy.spellings import SYMBOLS
 from modstream.policy.thresholds import Thresholds

@@ -39,7 +39,7 @@ class Policy:
         *,
         mask: bool = False,
     ) -> list[Verdict]:
-        scores = rounded(model.headline(probabilities)).tolist()
+        scores = rounded(model.score(probabilities)).tolist()
         if model.sensitive:
             labels = ["sensitive" if score >= model.review_at else "normal" for score in scores]
         else:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from itertools import accumulate
 
-from modstream.normalize import HAN, fold
+from modstream.text.normalize import HAN, fold
 
 _REMEMBERED_CHARACTERS = 65_536
 

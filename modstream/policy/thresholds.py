@@ -47,6 +47,6 @@ def severities(model: ModelInfo, probabilities: Floats, *tables: Thresholds) -> 
         checks = [(pooled, threshold)] if pooled else []
         checks += [((category,), limits[level]) for category, limits in own.items()]
         for categories, limit in checks:
-            score = replace(model, sensitive=categories).headline(probabilities)
+            score = replace(model, sensitive=categories).score(probabilities)
             result[rounded(score) >= limit] = level + 1
     return result

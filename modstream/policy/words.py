@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, get_args
 
 from ahocorasick_rs import AhoCorasick
 
-from modstream.normalize import HAN, fold
-from modstream.policy.accidents import is_accident
+from modstream.policy.false_matches import is_accident
 from modstream.policy.spellings import FOLDED, LETTERS, SOUNDS, SYMBOLS, Spelling
+from modstream.text.normalize import HAN, fold
 from modstream.verdict import Action, Hit
 
 Kind = Literal["allow", "deny", "review"]  # in order of precedence

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import yaml
 
-from modstream.bundle import model_repository
+from modstream.model.bundle import model_repository
 from modstream_worker.settings import load_settings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from modstream.bundle import Bundle
+from modstream.model.bundle import Bundle
 from modstream_worker import stack
 from modstream_worker.stack.downloads import conda_programs
 from tests.deploy.support import DEPLOY, ROOT
@@ -115,9 +115,7 @@ def test_triton_image_serves_the_bundled_model(build):
 
 def test_gpu_triton_image_has_torch_that_works_with_numpy_1(build):
     image = build("triton-gpu")
-    check = (
-        "import numpy, torch, modstream.network; torch.ones(1).numpy(); print(numpy.__version__)"
-    )
+    check = "import numpy, torch, modstream.model.network; torch.ones(1).numpy(); print(numpy.__version__)"
     assert image.run("python3", "-c", check).startswith("1.")
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from modstream.bundle import Bundle, bundled_model
 from modstream.cache import read_scores, text_keys
 from modstream.engine import Engine
-from modstream_worker.redis_cache import RedisCache
+from modstream.model.bundle import Bundle, bundled_model
+from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import RedisSettings
 from tests.faults.ledger import TOLERANCE, Entry, Ledger
 from tests.models import copy_repository, distinct_texts, other_version, publish_version
@@ -92,7 +92,7 @@ class FaultRun:
         self._models, self._expected = [], {}
         for version in self._versions:
             scores = Engine(version / "bundle").score(self._pool)
-            headline = scores.model.headline(scores.probabilities).tolist()
+            headline = scores.model.score(scores.probabilities).tolist()
             self._models.append((scores.model, scores.probabilities))
             self._expected[scores.model.digest] = dict(zip(self._pool, headline, strict=True))
         gaps = np.abs(self._models[0][1] - self._models[1][1])

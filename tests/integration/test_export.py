@@ -11,12 +11,12 @@ import pytest
 import torch
 import transformers
 
-from modstream.bundle import Bundle, bundled_model
 from modstream.files import read_records
+from modstream.model.bundle import Bundle, bundled_model
 from modstream_trainer.cli import main
-from modstream_trainer.samples import sample_texts
+from modstream_trainer.data.samples import sample_texts
+from modstream_worker.scoring.triton import TritonScorer
 from modstream_worker.settings import TritonSettings
-from modstream_worker.triton import TritonScorer
 from tests.rig import MODSTREAM
 from tests.waiting import eventually
 

@@ -8,7 +8,7 @@ import pytest
 from redis import Redis
 
 from modstream import Moderator
-from modstream.bundle import TRITON_MODEL
+from modstream.model.bundle import TRITON_MODEL
 from modstream_worker.stream.dead_letters import DeadLetter
 from tests.models import copy_repository, distinct_texts
 from tests.rig import Rig, metric

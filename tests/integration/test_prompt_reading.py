@@ -1,6 +1,6 @@
 from kafka import TopicPartition
 
-from modstream_worker.broker.clients import open_consumer
+from modstream_worker.kafka.clients import open_consumer
 from modstream_worker.settings import KafkaSettings
 from tests.rig import Rig
 from tests.waiting import eventually

@@ -10,8 +10,8 @@ import pytest
 from tritonclient import grpc
 from tritonclient.utils import InferenceServerException
 
-from modstream.bundle import TRITON_MODEL, Bundle, model_repository
 from modstream.engine import Engine
+from modstream.model.bundle import TRITON_MODEL, Bundle, model_repository
 from modstream.scoring import MAX_TEXT_CHARACTERS, ModelInfo, Status
 from tests.waiting import eventually
 

@@ -3,9 +3,16 @@ import shutil
 
 import pytest
 
-from modstream.bundle import FULL_STAGE, MANIFEST, WEIGHTS, Bundle, bundled_model, model_repository
 from modstream.engine import Engine
 from modstream.errors import BundleError
+from modstream.model.bundle import (
+    FULL_STAGE,
+    MANIFEST,
+    WEIGHTS,
+    Bundle,
+    bundled_model,
+    model_repository,
+)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from modstream.engine import Engine
-from modstream.engines.cores import usable_cores
+from modstream.runners.cores import usable_cores
 from tests.models import distinct_texts
 
 
@@ -29,7 +29,7 @@ from modstream.engine import Engine
 engine = Engine()
 before = engine.score(["你好"] * 99).probabilities
 if not os.fork():
-    signal.alarm(20)
+    signal.log_odds(20)
     os._exit(int((engine.score(["你好"] * 99).probabilities != before).any()))
 assert os.wait()[1] == 0
 """

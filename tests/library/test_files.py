@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from modstream.errors import InputError
 from modstream.files import BadRecord, FileOptions, read_records
-from modstream.files.text import MAX_LINE_CHARACTERS
+from modstream.files.decoding import MAX_LINE_CHARACTERS
 
 TEXTS = ["今天天氣很好，我們去公園走走", "這件衣服的質量太差了"]
 CLEAN = f"id,text,label\na,{TEXTS[0]},0\nb,{TEXTS[1]},1\n"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modstream.normalize import Normalizer, fold, fold_with_origins
+from modstream.text.normalize import Normalizer, fold, fold_with_origins
 
 normalize = Normalizer()
 forum_text = st.text(

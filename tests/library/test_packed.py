@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from modstream.engines.packing import SIZES, packs
-from modstream.layouts import Packed, Padded
-from modstream.network import Network
-from modstream.sequences import Sequences
-from modstream.spec import Architecture
+from modstream.model.layouts import Packed, Padded
+from modstream.model.network import Network
+from modstream.model.spec import Architecture
+from modstream.runners.packing import SIZES, packs
+from modstream.text.sequences import Sequences
 
 
 def random_windows(lengths):
@@ -41,7 +41,7 @@ def test_packed_texts_score_as_padded_ones(head, layers):
 @pytest.mark.skipif(sys.platform != "linux", reason="PyTorch ships its kernel compiler on Linux")
 def test_attention_kernel_matches_in_the_interpreter():
     script = (
-        "from modstream.engines.gpu_attention import KernelPacked;"
+        "from modstream.runners.gpu_attention import KernelPacked;"
         "from tests.library.test_packed import largest_error;"
         "print(largest_error(KernelPacked))"
     )

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from modstream.sequences import Sequences
-from modstream.spec import Architecture, Spec
-from modstream.windows import Windowing
+from modstream.model.spec import Architecture, Spec
+from modstream.text.sequences import Sequences
+from modstream.text.windows import Windowing
 
 
 def scores(window_logits, **fields):

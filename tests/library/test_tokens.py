@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modstream.bundle import Bundle, bundled_model
-from modstream.sequences import Sequences
-from modstream.windows import Windowing
+from modstream.model.bundle import Bundle, bundled_model
+from modstream.text.sequences import Sequences
+from modstream.text.windows import Windowing
 
 encoder = Bundle.open(bundled_model()).encoder()
 pieces = st.sampled_from(

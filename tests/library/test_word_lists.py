@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream import Moderator
-from modstream.normalize import fold
 from modstream.policy import Policy
 from modstream.policy.policy import MAX_REPORTED_HITS
 from modstream.policy.words import WordList
+from modstream.text.normalize import fold
 from tests.scorers import ScriptedScorer
 
 

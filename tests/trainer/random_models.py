@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import torch
 
-from modstream.bundle import Bundle, bundled_model
-from modstream.network import Network
-from modstream.spec import Architecture, Spec
-from modstream_trainer.model import Model
+from modstream.model.bundle import Bundle, bundled_model
+from modstream.model.network import Network
+from modstream.model.spec import Architecture, Spec
+from modstream_trainer.models.model import Model
 
 
 def random_model(**shape):

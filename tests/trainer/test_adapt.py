@@ -3,8 +3,8 @@ import re
 import pytest
 import transformers
 
-from modstream_trainer.adapting import NOT_ASKED, MaskedBatches, Masking
-from modstream_trainer.training import Schedule
+from modstream_trainer.training.adapting import NOT_ASKED, MaskedBatches, Masking
+from modstream_trainer.training.loop import Schedule
 from tests.trainer import tiny
 
 WORDS = ["今天", "我们", "去", "吃饭", ",", "电影", "不错", "hello"]

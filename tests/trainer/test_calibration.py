@@ -7,10 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from modstream_trainer.calibration import NEVER, Traffic, calibrate
 from modstream_trainer.commands import thresholds
-from modstream_trainer.fitting import Examples
-from modstream_trainer.vectors import vector_model
+from modstream_trainer.evaluation.calibration import NEVER, Traffic, calibrate
+from modstream_trainer.models.vectors import vector_model
+from modstream_trainer.training.supervised import Examples
 from tests.trainer import tiny
 
 SCORES = np.array([0.9, 0.8, 0.7, 0.6, 0.4, 0.3, 0.2, 0.1], np.float32)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from modstream.bundle import CPU_GRAPH
 from modstream.engine import Engine
-from modstream.engines.cpu import CpuRunner
-from modstream.layouts import Padded
+from modstream.model.bundle import CPU_GRAPH
+from modstream.model.layouts import Padded
+from modstream.runners.cpu import CpuRunner
 from modstream.scoring import Status
-from modstream_trainer.cpu_graph import add_cpu_graph
-from modstream_trainer.model import Model, tensors
-from modstream_trainer.quantizing import quantize
+from modstream_trainer.export.cpu_graph import add_cpu_graph
+from modstream_trainer.export.quantizing import quantize
+from modstream_trainer.models.model import Model, tensors
 from tests.models import distinct_texts
 from tests.trainer.random_models import random_model
 

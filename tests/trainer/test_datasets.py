@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream.errors import InputError
-from modstream.normalize import Normalizer
-from modstream_trainer.datasets import Dataset, Parts, divide
-from modstream_trainer.labels import Labels
-from modstream_trainer.reading import Row
+from modstream.text.normalize import Normalizer
+from modstream_trainer.data.datasets import Dataset, Parts, divide
+from modstream_trainer.data.labels import Labels
+from modstream_trainer.data.reading import Row
 
 NORMALIZER = Normalizer()
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from modstream.bundle import Bundle
+from modstream.model.bundle import Bundle
 
 
 def test_a_student_learns_its_teachers_answers_without_labels(train, bundle, comments):

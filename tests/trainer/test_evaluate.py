@@ -5,11 +5,11 @@ import pytest
 from sklearn import metrics
 
 from modstream.scoring import ModelInfo
-from modstream_trainer import report
-from modstream_trainer.datasets import Dataset
-from modstream_trainer.evaluation import Evaluation
-from modstream_trainer.labels import Labels
-from modstream_trainer.reading import Row
+from modstream_trainer.data.datasets import Dataset
+from modstream_trainer.data.labels import Labels
+from modstream_trainer.data.reading import Row
+from modstream_trainer.evaluation import report
+from modstream_trainer.evaluation.metrics import Evaluation
 from tests.trainer import tiny
 
 NAMES = ("a", "b", "c")
@@ -23,13 +23,13 @@ def evaluation(labels, values, probabilities):
 
 @pytest.mark.parametrize("task", ["multi-class", "multi-label"])
 def test_figures_match_scikit_learn(task):
-    chance = np.random.default_rng(0)
-    scores = chance.random((200, 3))
+    rng = np.random.default_rng(0)
+    scores = rng.random((200, 3))
     if task == "multi-class":
-        truth, predicted = chance.integers(3, size=200), scores.argmax(axis=1)
+        truth, predicted = rng.integers(3, size=200), scores.argmax(axis=1)
         values = [(NAMES[index],) for index in truth]
     else:
-        truth, predicted = chance.random((200, 3)) > 0.5, scores >= 0.7
+        truth, predicted = rng.random((200, 3)) > 0.5, scores >= 0.7
         values = [tuple(np.array(NAMES)[row]) for row in truth]
     figures = evaluation(Labels(task, NAMES, ()), values, scores).figures()
     expected = metrics.precision_recall_fscore_support(truth, predicted, average="macro")[:3]

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from modstream import Moderator
-from modstream.bundle import CPU_GRAPH, Bundle
-from modstream_trainer import exporting
-from modstream_trainer.model import Model
+from modstream.model.bundle import CPU_GRAPH, Bundle
+from modstream_trainer.export import repository as exporting
+from modstream_trainer.models.model import Model
 from tests.trainer import tiny
 
 HOME = Path("repo/modstream")

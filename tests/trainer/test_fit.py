@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from modstream import Moderator
-from modstream.bundle import Bundle
+from modstream.model.bundle import Bundle
 from modstream_trainer.commands import fit
-from modstream_trainer.model import Model
+from modstream_trainer.models.model import Model
 from tests.trainer import tiny
 
 KINDS = tuple(tiny.WORDS)

@@ -2,7 +2,7 @@ import pytest
 
 from modstream.errors import InputError
 from modstream.scoring import ModelInfo
-from modstream_trainer.labels import Labels
+from modstream_trainer.data.labels import Labels
 
 
 def rows(names):

@@ -4,8 +4,8 @@ import torch
 import transformers
 
 from modstream.errors import InputError
-from modstream_trainer.pretrained import FAMILIES, load_classifier, load_encoder
-from modstream_trainer.vocabulary import fit_vocabulary
+from modstream_trainer.models.pretrained import FAMILIES, load_classifier, load_encoder
+from modstream_trainer.models.vocabulary import fit_vocabulary
 from tests.trainer import tiny
 
 CLASSIFIER = "AutoModelForSequenceClassification"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from modstream.errors import InputError
 from modstream.files import FileOptions
-from modstream_trainer.reading import label_name, read_rows, read_texts
+from modstream_trainer.data.reading import label_name, read_rows, read_texts
 
 EXPECTED = [("今天天气不错，我们出去走走吧", ("0",)), ("你这个没有脑子的蠢货", ("1",))]
 GOOD, BAD = (text for text, _ in EXPECTED)

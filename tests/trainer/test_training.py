@@ -8,13 +8,13 @@ import pytest
 import torch
 from torch import nn
 
-from modstream.bundle import Bundle
 from modstream.errors import InputError
-from modstream_trainer import training
+from modstream.model.bundle import Bundle
 from modstream_trainer.cli import main
 from modstream_trainer.commands import runs
-from modstream_trainer.model import Model
-from modstream_trainer.training import Schedule
+from modstream_trainer.models.model import Model
+from modstream_trainer.training import loop as training
+from modstream_trainer.training.loop import Schedule
 from tests.trainer import tiny
 
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 from scipy.stats import binom
 
-from modstream.bundle import FULL_STAGE
 from modstream.engine import Engine
+from modstream.model.bundle import FULL_STAGE
 from modstream_trainer.cli import main
-from modstream_trainer.two_stage import allowed_misses, answers, narrowest_band
+from modstream_trainer.models.two_stage import allowed_misses, answers, narrowest_band
 from tests.models import distinct_texts
 from tests.trainer.random_models import random_model
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from modstream.errors import InputError
-from modstream_trainer.vectors import vector_model
+from modstream_trainer.models.vectors import vector_model
 
 TEXTS = ["你是蠢货", "你好 Hello hello"]
 GLOVE = "蠢货 1 2 3\n你 -1 0 1\nHello 0 0 2\nunseen 3 0 0\n"

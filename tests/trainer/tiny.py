@@ -23,11 +23,11 @@ _SHAPES = {
 
 def comments(count, kinds=("normal", "insult"), seed=0):
     """Rows whose `kind` shows in one word."""
-    chance, rows = random.Random(seed), []
+    rng, rows = random.Random(seed), []
     for index in range(count):
         kind = kinds[index % len(kinds)]
-        parts = chance.choices(PLAIN, k=chance.randint(5, 10))
-        parts.insert(chance.randint(0, len(parts)), WORDS[kind])
+        parts = rng.choices(PLAIN, k=rng.randint(5, 10))
+        parts.insert(rng.randint(0, len(parts)), WORDS[kind])
         rows.append({"text": "".join(parts), "label": int(kind != "normal"), "kind": kind})
     return rows
 

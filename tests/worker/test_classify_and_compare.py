@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from modstream.bundle import bundled_model
-from modstream.engines import open_runner
 from modstream.files import Record
+from modstream.model.bundle import bundled_model
+from modstream.runners import open_runner
 from modstream_worker.cli import main
-from modstream_worker.offline import read_ahead
+from modstream_worker.commands import read_ahead
 from tests.rig import MODSTREAM
 from tests.waiting import eventually
 

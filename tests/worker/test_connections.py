@@ -11,17 +11,17 @@ import pytest
 from kafka import KafkaAdminClient
 
 from modstream.errors import ScorerUnavailableError
-from modstream_worker.broker.clients import connect
-from modstream_worker.redis_cache import RedisCache
+from modstream_worker.kafka.clients import connect
+from modstream_worker.scoring.redis_cache import RedisCache
+from modstream_worker.scoring.triton_channel import TritonChannel
 from modstream_worker.settings import KafkaSettings, RedisSettings, SettingsError, TritonSettings
 from modstream_worker.stack.service import HOST
-from modstream_worker.triton_channel import TritonChannel
 
 WAIT_FOR_TRITON = """
 import sys
-from modstream_worker.logs import configure_logging
+from modstream_worker.telemetry.logs import configure_logging
 from modstream_worker.settings import TritonSettings
-from modstream_worker.triton import TritonScorer
+from modstream_worker.scoring.triton import TritonScorer
 
 configure_logging("INFO")
 TritonScorer(TritonSettings(url=sys.argv[1], tls=True))

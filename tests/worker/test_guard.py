@@ -3,7 +3,7 @@ import pytest
 
 from modstream.errors import ScorerUnavailableError
 from modstream.scoring import ModelInfo, Scores, Status
-from modstream_worker.guard import GuardedScorer
+from modstream_worker.scoring.guard import GuardedScorer
 
 
 class Scripted:

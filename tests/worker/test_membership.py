@@ -7,10 +7,10 @@ import pytest
 from kafka import KafkaConsumer
 from kafka.errors import KafkaTimeoutError
 
-from modstream_worker import health
 from modstream_worker.settings import Settings
 from modstream_worker.stream import member, worker
-from modstream_worker.stream.survey import survey
+from modstream_worker.stream.lag import survey
+from modstream_worker.telemetry import health
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry, Histogram
 
-from modstream_worker import health, metrics
+from modstream_worker.telemetry import health, metrics
 
 
 def test_a_bulk_histogram_reads_like_the_librarys(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from kafka.errors import KafkaError, KafkaTimeoutError
 
 from modstream.errors import ScorerUnavailableError
-from modstream_worker.broker.producer import BulkProducer
+from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.settings import BatchSettings, KafkaSettings
 from modstream_worker.stream import pipeline as pipeline_module
 from modstream_worker.stream.pipeline import Pipeline

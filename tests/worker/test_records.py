@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.errors import InputError
-from modstream_worker.broker.safe_reading import MAX_VALUE_BYTES
-from modstream_worker.broker.topics import Topic
+from modstream_worker.kafka.compat.record_limits import MAX_VALUE_BYTES
+from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import InputSettings
 from modstream_worker.stream.dead_letters import HEADER, DeadLetter, dead_letter
 from modstream_worker.stream.records import Decoder, Reason, Rejection, Request

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 
-from modstream_worker import metrics
 from modstream_worker.settings import PREFIX, variables
 from modstream_worker.stream.records import Reason
+from modstream_worker.telemetry import metrics
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream.errors import InputError
-from modstream_worker.broker.topic_range import TopicRange, parse_bound
+from modstream_worker.kafka.topic_range import TopicRange, parse_bound
 
 
 def test_a_bound_is_an_offset_a_time_or_an_age():

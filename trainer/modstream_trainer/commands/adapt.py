@@ -5,15 +5,15 @@ from argparse import ArgumentParser, Namespace
 import torch
 import transformers
 
-from modstream.bundle import MANIFEST
 from modstream.errors import InputError
 from modstream.files import FileOptions
-from modstream_trainer.adapting import DEFAULT_SCHEDULE, Masking, adapt
+from modstream.model.bundle import MANIFEST
 from modstream_trainer.commands import is_main_process, options, runs
-from modstream_trainer.pretrained import download
-from modstream_trainer.reading import read_texts
-from modstream_trainer.saving import claim, staged
-from modstream_trainer.starting import DEFAULT_ENCODER
+from modstream_trainer.data.reading import read_texts
+from modstream_trainer.export.staging import claim, staged
+from modstream_trainer.models.initial import DEFAULT_ENCODER
+from modstream_trainer.models.pretrained import download
+from modstream_trainer.training.adapting import DEFAULT_SCHEDULE, Masking, adapt
 
 _MOST_HELD_OUT = 250
 

@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from modstream.bundle import Bundle
 from modstream.errors import InputError
 from modstream.files import FileOptions
+from modstream.model.bundle import Bundle
 from modstream_trainer.commands import options
-from modstream_trainer.reading import read_texts
-from modstream_trainer.saving import claim, staged
-from modstream_trainer.starting import single_stage
-from modstream_trainer.two_stage import combine
+from modstream_trainer.data.reading import read_texts
+from modstream_trainer.export.staging import claim, staged
+from modstream_trainer.models.initial import single_stage
+from modstream_trainer.models.two_stage import combine
 
 AGREEMENT = 0.99
 

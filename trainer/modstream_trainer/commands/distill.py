@@ -5,11 +5,11 @@ from dataclasses import fields
 
 from modstream.files import FileOptions
 from modstream_trainer.commands import is_main_process, options, runs
-from modstream_trainer.distilling import DEFAULT_SCHEDULE, StudentSize, distill
-from modstream_trainer.reading import read_texts
-from modstream_trainer.saving import claim
-from modstream_trainer.starting import single_stage
-from modstream_trainer.two_stage import answers
+from modstream_trainer.data.reading import read_texts
+from modstream_trainer.export.staging import claim
+from modstream_trainer.models.initial import single_stage
+from modstream_trainer.models.two_stage import answers
+from modstream_trainer.training.distilling import DEFAULT_SCHEDULE, StudentSize, distill
 
 _MOST_HELD_OUT = 1_000
 

@@ -3,12 +3,12 @@
 import logging
 from argparse import ArgumentParser, Namespace
 
-from modstream.bundle import Bundle
+from modstream.model.bundle import Bundle
 from modstream_trainer.commands import options, results
-from modstream_trainer.datasets import Dataset
-from modstream_trainer.evaluation import Evaluation
-from modstream_trainer.labels import Labels
-from modstream_trainer.serving import served_probabilities
+from modstream_trainer.data.datasets import Dataset
+from modstream_trainer.data.labels import Labels
+from modstream_trainer.evaluation.metrics import Evaluation
+from modstream_trainer.evaluation.served_scores import served_probabilities
 
 logger = logging.getLogger(__name__)
 

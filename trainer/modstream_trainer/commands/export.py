@@ -7,18 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from modstream.bundle import MANIFEST, Bundle
 from modstream.errors import InputError
 from modstream.files import FileOptions
-from modstream_trainer import exporting
+from modstream.model.bundle import MANIFEST, Bundle
 from modstream_trainer.commands import options
-from modstream_trainer.cpu_graph import add_cpu_graph
-from modstream_trainer.labels import listed, pick, presumed_sensitive
-from modstream_trainer.model import Model
-from modstream_trainer.reading import read_texts
-from modstream_trainer.samples import sample_texts
-from modstream_trainer.saving import copy_bundle
-from modstream_trainer.serving import has_cpu_graph
+from modstream_trainer.data.labels import listed, pick, presumed_sensitive
+from modstream_trainer.data.reading import read_texts
+from modstream_trainer.data.samples import sample_texts
+from modstream_trainer.evaluation.served_scores import has_cpu_graph
+from modstream_trainer.export import repository as exporting
+from modstream_trainer.export.cpu_graph import add_cpu_graph
+from modstream_trainer.export.staging import copy_bundle
+from modstream_trainer.models.model import Model
 
 _MOST_TEXTS = 100
 
@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _imported(name: str, sensitive: list[str]) -> Model:
-    from modstream_trainer.pretrained import load_classifier  # imports transformers
+    from modstream_trainer.models.pretrained import load_classifier  # imports transformers
 
     model = load_classifier(name)
     labels = model.spec.labels

@@ -9,25 +9,26 @@ from typing import get_args
 
 import torch
 
-from modstream.bundle import Bundle
 from modstream.errors import InputError
 from modstream.files import FileOptions
-from modstream.normalize import Normalizer
+from modstream.model.bundle import Bundle
+from modstream.model.spec import Architecture, Head, Spec
 from modstream.scoring import Task
-from modstream.spec import Architecture, Head, Spec
-from modstream_trainer import feedback, vectors
-from modstream_trainer.calibration import Traffic, calibrate
+from modstream.text.normalize import Normalizer
 from modstream_trainer.commands import is_main_process, options, results, runs
-from modstream_trainer.datasets import Dataset, Parts, divide
-from modstream_trainer.evaluation import Evaluation
-from modstream_trainer.fitting import Examples, fit
-from modstream_trainer.labels import Labels
-from modstream_trainer.model import Model
-from modstream_trainer.reading import read_stop_words, read_texts
-from modstream_trainer.saving import claim
-from modstream_trainer.serving import has_cpu_graph, served_probabilities
-from modstream_trainer.starting import DEFAULT_ENCODER, RANDOM, new_model, single_stage
-from modstream_trainer.training import Schedule
+from modstream_trainer.data.datasets import Dataset, Parts, divide
+from modstream_trainer.data.labels import Labels
+from modstream_trainer.data.reading import read_stop_words, read_texts
+from modstream_trainer.evaluation.calibration import Traffic, calibrate
+from modstream_trainer.evaluation.metrics import Evaluation
+from modstream_trainer.evaluation.served_scores import has_cpu_graph, served_probabilities
+from modstream_trainer.export.staging import claim
+from modstream_trainer.models import vectors
+from modstream_trainer.models.initial import DEFAULT_ENCODER, RANDOM, new_model, single_stage
+from modstream_trainer.models.model import Model
+from modstream_trainer.training import rehearsal as feedback
+from modstream_trainer.training.loop import Schedule
+from modstream_trainer.training.supervised import Examples, fit
 
 _SMALL_DATA = 4_000  # rows
 _ENOUGH_STEPS = 300
@@ -226,7 +227,7 @@ def _calibrate(model: Model, validation: Dataset, arguments: Namespace) -> None:
     truth = validation.labels.is_sensitive(validation.targets)
     if truth.all() or not truth.any():
         return
-    scores = model.spec.info("").headline(model.probabilities(validation.texts))
+    scores = model.spec.info("").score(model.probabilities(validation.texts))
     review_at, block_at = Traffic(scores, truth, None, arguments.sensitive_share).thresholds()
     # A small validation part can show no mistakes where live traffic will have some.
     model.spec = replace(model.spec, review_at=review_at, block_at=max(block_at, Spec.block_at))

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from modstream.bundle import bundled_model
 from modstream.files import FileOptions
-from modstream_trainer.labels import NOTHING
-from modstream_trainer.reading import Row, label_name, read_rows
+from modstream.model.bundle import bundled_model
+from modstream_trainer.data.labels import NOTHING
+from modstream_trainer.data.reading import Row, label_name, read_rows
 
 BUNDLED = "bundled"
 

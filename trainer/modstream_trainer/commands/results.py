@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from modstream.errors import InputError
-from modstream_trainer.datasets import Dataset
-from modstream_trainer.evaluation import Evaluation, groups, table
+from modstream_trainer.data.datasets import Dataset
+from modstream_trainer.evaluation.metrics import Evaluation, groups, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def show(evaluation: Evaluation, arguments: Namespace) -> None:
     else:
         print_table(table(summary))
     if arguments.report:
-        from modstream_trainer.report import render  # slow to import
+        from modstream_trainer.evaluation.report import render  # slow to import
 
         page = render(evaluation, table(summary))
         arguments.report.write_text(page, "utf-8", errors="replace")

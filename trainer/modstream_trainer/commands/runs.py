@@ -11,9 +11,9 @@ from torch import nn
 
 from modstream.errors import InputError
 from modstream_trainer.commands import options
-from modstream_trainer.model import Model
-from modstream_trainer.saving import staged
-from modstream_trainer.training import Schedule
+from modstream_trainer.export.staging import staged
+from modstream_trainer.models.model import Model
+from modstream_trainer.training.loop import Schedule
 
 _FEWEST_TEXTS = 10
 # These may change between a run and its resumption.
@@ -72,7 +72,9 @@ def save(model: Model, texts: Sequence[str], arguments: Namespace) -> None:
     with staged(arguments.out) as folder:
         model.save(folder)
         if arguments.cpu_graph:
-            from modstream_trainer.cpu_graph import add_cpu_graph  # a GPU host may lack its tools
+            from modstream_trainer.export.cpu_graph import (
+                add_cpu_graph,  # a GPU host may lack its tools
+            )
 
             add_cpu_graph(folder, texts)
     drop_checkpoint(arguments)

@@ -4,12 +4,12 @@ import logging
 import math
 from argparse import ArgumentParser, Namespace
 
-from modstream.bundle import Bundle
 from modstream.errors import InputError
-from modstream_trainer.calibration import BLOCK_PRECISION, NEVER, Traffic
+from modstream.model.bundle import Bundle
 from modstream_trainer.commands import options
 from modstream_trainer.commands.evaluate import labelled_for
-from modstream_trainer.serving import served_probabilities
+from modstream_trainer.evaluation.calibration import BLOCK_PRECISION, NEVER, Traffic
+from modstream_trainer.evaluation.served_scores import served_probabilities
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     if not info.sensitive:
         raise InputError(f"{bundle.folder} has no sensitive label, so it has no use for thresholds")
     data = labelled_for(bundle, arguments)
-    scores = info.headline(served_probabilities(bundle, data.texts, arguments.device))
+    scores = info.score(served_probabilities(bundle, data.texts, arguments.device))
     truth = data.labels.is_sensitive(data.targets)
     traffic = Traffic(scores, truth, None, arguments.sensitive_share)
     review_at, block_at = traffic.thresholds(arguments.precision, arguments.review_budget)

@@ -10,15 +10,15 @@ from rich.console import Console
 from rich.progress import Progress
 
 from modstream.verdict import ACTIONS
-from modstream_worker import metrics
-from modstream_worker.broker.topic_range import RangeReader, TopicRange, open_range
-from modstream_worker.broker.topics import Topic, wait_for_topics
-from modstream_worker.factory import open_moderator
-from modstream_worker.logs import configure_logging
+from modstream_worker.kafka.topic_range import RangeReader, TopicRange, open_range
+from modstream_worker.kafka.topics import Topic, wait_for_topics
+from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import Settings, load_settings
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Publisher
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.logs import configure_logging
 
 _CHECK_SECONDS = 1.0
 

@@ -8,8 +8,8 @@ from modstream.engine import Engine
 from modstream.files import FileOptions, read_records
 from modstream.moderator import Moderator
 from modstream.verdict import Refusal
-from modstream_worker.offline import results
-from modstream_worker.offline.read_ahead import ReadAhead
+from modstream_worker.commands import results
+from modstream_worker.commands.read_ahead import ReadAhead
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
     moderator = Moderator(Engine(arguments.model, arguments.device), arguments.policy)
     table = None
     if results.wants_table(arguments):
-        from modstream_worker.offline.table import Table  # slow to import
+        from modstream_worker.commands.table import Table  # slow to import
 
         table = Table("action")
     failed = total = 0

@@ -11,12 +11,12 @@ from modstream.errors import InputError
 from modstream.files import BadRecord, FileOptions, Record, read_records
 from modstream.moderator import Moderator
 from modstream.verdict import ACTIONS, Refusal, Verdict
-from modstream_worker.broker.topic_range import TopicRange, open_range
-from modstream_worker.factory import open_moderator
-from modstream_worker.offline import results
-from modstream_worker.offline.read_ahead import ReadAhead
-from modstream_worker.offline.table import Table
-from modstream_worker.overrides import add_override_arguments, overridden_settings
+from modstream_worker.commands import results
+from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
+from modstream_worker.commands.read_ahead import ReadAhead
+from modstream_worker.commands.table import Table
+from modstream_worker.kafka.topic_range import TopicRange, open_range
+from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import Settings
 from modstream_worker.stream.records import Decoder, Rejection, position
 

@@ -12,12 +12,12 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.errors import InputError
 from modstream.json_codec import to_json
-from modstream_worker.broker.topic_range import TopicRange, open_range
-from modstream_worker.logs import configure_logging
+from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.settings import load_settings
 from modstream_worker.stream.dead_letters import DeadLetter, Found
 from modstream_worker.stream.records import Reason
 from modstream_worker.stream.replay import replay
+from modstream_worker.telemetry.logs import configure_logging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

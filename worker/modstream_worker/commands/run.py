@@ -7,12 +7,12 @@ import signal
 import sys
 from collections.abc import Callable
 
-from modstream_worker import health
-from modstream_worker.broker.topics import wait_for_topics
-from modstream_worker.factory import open_moderator
-from modstream_worker.logs import configure_logging
+from modstream_worker.kafka.topics import wait_for_topics
+from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import load_settings
 from modstream_worker.stream.worker import Worker
+from modstream_worker.telemetry import health
+from modstream_worker.telemetry.logs import configure_logging
 
 log = logging.getLogger(__name__)
 

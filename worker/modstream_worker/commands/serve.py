@@ -5,11 +5,11 @@ import asyncio
 import signal
 import sys
 
-from modstream_worker import health
-from modstream_worker.factory import open_moderator
+from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
 from modstream_worker.http.server import listen, required_key, serve
-from modstream_worker.logs import configure_logging
-from modstream_worker.overrides import add_override_arguments, overridden_settings
+from modstream_worker.scoring.factory import open_moderator
+from modstream_worker.telemetry import health
+from modstream_worker.telemetry.logs import configure_logging
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

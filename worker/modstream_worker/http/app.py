@@ -15,9 +15,9 @@ from modstream.errors import InputError, ScorerUnavailableError
 from modstream.json_codec import to_json
 from modstream.scoring import Status
 from modstream.verdict import Failure, Refusal, identified
-from modstream_worker import health, metrics
 from modstream_worker.http.batcher import Batcher, OverloadedError
 from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_TEXTS, openapi_document, parse_request
+from modstream_worker.telemetry import health, metrics
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from itertools import islice
 
 from modstream.moderator import Moderator
 from modstream.verdict import Failure, Verdict
-from modstream_worker import metrics
-from modstream_worker.observe import observe_verdicts
 from modstream_worker.settings import BatchSettings
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.observe import observe_verdicts
 
 MAX_WAITING_COST = 500_000
 _BATCH_COST = 20_000  # so that a short text does not wait for a stranger's long one

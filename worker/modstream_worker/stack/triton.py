@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from modstream.bundle import model_repository
+from modstream.model.bundle import model_repository
 from modstream_worker.stack.sandbox import Command
 from modstream_worker.stack.service import HOST, Service, free_port
 from modstream_worker.stack.triton_install import install_triton

@@ -7,7 +7,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.errors import InputError
 from modstream.verdict import Source
-from modstream_worker.broker.topics import Message, Topic
+from modstream_worker.kafka.topics import Message, Topic
 from modstream_worker.stream.records import Rejection, key_for, position
 
 HEADER = "modstream.dead-letter"

@@ -14,10 +14,10 @@ from kafka import (
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaError, KafkaTimeoutError
 
-from modstream_worker import metrics
-from modstream_worker.broker.clients import open_consumer
+from modstream_worker.kafka.clients import open_consumer
 from modstream_worker.settings import Settings
 from modstream_worker.stream.publisher import Offsets
+from modstream_worker.telemetry import metrics
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaTimeoutError
 
 from modstream.errors import ScorerUnavailableError
-from modstream_worker import metrics
-from modstream_worker.broker.producer import ACKNOWLEDGE_SECONDS
+from modstream_worker.kafka.producer import ACKNOWLEDGE_SECONDS
 from modstream_worker.settings import BatchSettings
 from modstream_worker.stream.processor import Outputs, Processor
 from modstream_worker.stream.publisher import Offsets, Publisher
+from modstream_worker.telemetry import metrics
 
 _FULL_BYTES = 4 << 20
 _PUBLISH_SECONDS = 1.5 * ACKNOWLEDGE_SECONDS  # kafka-python's transaction calls never time out

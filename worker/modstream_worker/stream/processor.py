@@ -10,13 +10,13 @@ from kafka.consumer.fetcher import ConsumerRecord
 from modstream.json_codec import to_json
 from modstream.moderator import Moderator
 from modstream.verdict import Failure, Source, Verdict
-from modstream_worker import metrics
-from modstream_worker.broker.producer import Parcel
-from modstream_worker.broker.topics import Message, Topic
-from modstream_worker.observe import observe_verdicts
+from modstream_worker.kafka.producer import Parcel
+from modstream_worker.kafka.topics import Message, Topic
 from modstream_worker.settings import Settings
 from modstream_worker.stream.dead_letters import dead_letter
 from modstream_worker.stream.records import Decoder, Reason, Rejection, Request, ages, key_for
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.observe import observe_verdicts
 
 _HITS_KEPT_WHEN_TRUNCATED = 10
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kafka import ConsumerGroupMetadata, OffsetAndMetadata, TopicPartition
 
-from modstream_worker.broker.producer import BulkProducer, Parcel
+from modstream_worker.kafka.producer import BulkProducer, Parcel
 from modstream_worker.settings import KafkaSettings
 
 Offsets = dict[TopicPartition, OffsetAndMetadata]

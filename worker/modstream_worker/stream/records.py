@@ -11,8 +11,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from modstream.json_codec import from_json
-from modstream_worker.broker.safe_reading import MALFORMED, MAX_VALUE_BYTES
-from modstream_worker.broker.topics import Topic
+from modstream_worker.kafka.compat.record_limits import MALFORMED, MAX_VALUE_BYTES
+from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import InputSettings
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"

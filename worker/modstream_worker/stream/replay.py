@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from itertools import islice
 
 from modstream.verdict import Source
-from modstream_worker.broker.producer import BulkProducer
-from modstream_worker.broker.topic_range import TopicRange, open_range
-from modstream_worker.broker.topics import Message, wait_for_topics
+from modstream_worker.kafka.producer import BulkProducer
+from modstream_worker.kafka.topic_range import TopicRange, open_range
+from modstream_worker.kafka.topics import Message, wait_for_topics
 from modstream_worker.settings import KafkaSettings
 from modstream_worker.stream.dead_letters import Found
 from modstream_worker.stream.records import position

@@ -8,16 +8,16 @@ from kafka import ConsumerGroupMetadata
 from kafka.errors import KafkaError
 
 from modstream.moderator import Moderator
-from modstream_worker import health, metrics
-from modstream_worker.broker.clients import naming_refusals
-from modstream_worker.broker.topics import describe_topics
+from modstream_worker.kafka.clients import naming_refusals
+from modstream_worker.kafka.topics import describe_topics
 from modstream_worker.settings import Settings
+from modstream_worker.stream.lag import forget_survey, survey
 from modstream_worker.stream.member import Member
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Offsets, Publisher, TransactionalPublisher
 from modstream_worker.stream.records import Reason
-from modstream_worker.stream.survey import forget_survey, survey
+from modstream_worker.telemetry import health, metrics
 
 DRAIN_SECONDS = 10.0
 _TICK_SECONDS = 1.0

@@ -1,0 +1,1 @@
+"""What a model is: its bundle, its spec and its network."""

@@ -1,0 +1,107 @@
+"""Everything about a model except its weights, and the steps on either side of its network."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from modstream.scoring import Floats, ModelInfo, Task
+from modstream.text.normalize import Normalizer
+from modstream.text.tokenizing import TextEncoder
+from modstream.text.windows import Windowing, Windows
+
+Head = Literal["cnn", "linear", "mlp"]
+
+_NEVER = -30.0  # a logit
+
+
+@dataclass(frozen=True)
+class Architecture:
+    vocabulary: int
+    embedding_width: int
+    width: int
+    layers: int  # 0: plain word vectors under the head
+    heads: int = 1
+    feed_forward: int = 0
+    positions: int = 0
+    activation: str = "gelu"
+    norm_epsilon: float = 1e-12
+    head: Head = "cnn"
+    kernels: tuple[int, ...] = (2, 3, 4)  # the CNN's widths, in tokens
+    filters: int = 128  # per width
+    head_activation: str = "tanh"  # the MLP's
+
+
+@dataclass(frozen=True)
+class Spec:
+    architecture: Architecture
+    windowing: Windowing
+    normalizer: Normalizer = field(default_factory=Normalizer)
+    task: Task = "binary"
+    labels: tuple[str, ...] = ("sensitive",)
+    sensitive: tuple[str, ...] = ("sensitive",)
+    review_at: float = 0.5
+    block_at: float = 0.9
+    # Each window is another chance of a false alarm, so logits drop by this times log(windows).
+    length_penalty: float = 1.0
+    # The scores for which a two-stage bundle asks its full model.
+    unsure: tuple[float, float] | None = None
+
+    def info(self, digest: str) -> ModelInfo:
+        return ModelInfo(
+            digest, self.task, self.labels, self.sensitive, self.review_at, self.block_at
+        )
+
+    def windows(self, encoder: TextEncoder, texts: Sequence[str]) -> Windows:
+        return self.windowing(encoder([self.normalizer(text) for text in texts]))
+
+    def log_odds(self, logits: Floats) -> Floats:
+        """Per row, the log-odds that it is sensitive. Needs a sensitive label."""
+        flagged = self._flagged()
+        if self.task != "multi-class":
+            return logits[:, flagged].max(axis=1)
+        return _log_sum(logits[:, flagged]) - _log_sum(logits[:, ~flagged])
+
+    def text_logits(self, logits: Floats, windows: Windows) -> Floats:
+        """One row per text from one per window: the worst window decides what is sensitive."""
+        counts, firsts, flagged = windows.counts, windows.firsts, self._flagged()
+        if self.task != "multi-class":
+            merged = np.maximum.reduceat(logits, firsts)
+        elif self.sensitive:
+            owner = np.repeat(np.arange(len(counts)), counts)
+            merged = logits[np.lexsort((-self.log_odds(logits), owner))[firsts]]
+        else:
+            merged = np.add.reduceat(logits, firsts) / counts[:, None]
+        merged = merged - self.length_penalty * np.log(counts)[:, None] * flagged
+        blank = windows.tokens.lengths[firsts] == 2
+        merged[np.ix_(blank, flagged)] = _NEVER
+        # One window's overflow must not be outvoted by the others.
+        merged[~np.logical_and.reduceat(np.isfinite(logits).all(axis=1), firsts)] = np.nan
+        return merged.astype(np.float32)
+
+    def probabilities(self, logits: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            if self.task == "multi-class":
+                return np.exp(logits - _log_sum(logits)[:, None])
+            return np.exp(-np.logaddexp(0, -logits))
+
+    def _flagged(self) -> np.ndarray:
+        return np.array([label in self.sensitive for label in self.labels])
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        parts = {"architecture": Architecture, "windowing": Windowing, "normalizer": Normalizer}
+        built = {name: part(**_tuples(fields[name])) for name, part in parts.items()}
+        return cls(**_tuples(fields) | built)
+
+
+def _log_sum(logits: Floats) -> Floats:
+    return np.logaddexp.reduce(logits, axis=1)
+
+
+def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

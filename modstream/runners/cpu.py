@@ -1,0 +1,67 @@
+"""The bundle's CPU graph on ONNX Runtime: packed tokens, and one batch per core at a time."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import pairwise
+
+import numpy as np
+
+from modstream.errors import BundleError
+from modstream.model.bundle import CPU_GRAPH, Bundle
+from modstream.runners.cores import usable_cores
+from modstream.runners.onnx_runtime import onnxruntime
+from modstream.scoring import Floats
+from modstream.text.sequences import Sequences
+
+# Enough to keep the matrix products efficient, few enough to stay in a core's own cache.
+BATCH_TOKENS = 512
+
+
+class CpuRunner:
+    def __init__(self, bundle: Bundle) -> None:
+        if not (bundle.folder / CPU_GRAPH).is_file():
+            raise BundleError(f"{bundle.folder} has no {CPU_GRAPH}: run `modstream-train export`")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # cores that share one batch wait for each other
+        options.enable_mem_pattern = False  # it would keep a plan for every shape it meets
+        self._session = onnxruntime.InferenceSession(
+            bundle.folder / CPU_GRAPH, options, ["CPUExecutionProvider"]
+        )
+        self._cores = usable_cores()
+
+    def submit(self, windows: Sequences) -> Callable[[], Floats]:
+        if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
+            return partial(self._run, "logits", windows)
+        threads = _threads(self._cores, os.getpid())
+        jobs = [threads.submit(self._run, "logits", b) for b in _batches(windows, self._cores)]
+        return lambda: np.concatenate([job.result() for job in jobs])
+
+    def activations(self, windows: Sequences) -> Floats:
+        return self._run("activations", windows)
+
+    def warm_up(self) -> None:
+        lengths = np.full(self._cores, 8)
+        self.submit(Sequences(np.zeros(lengths.sum(), np.int32), lengths))()
+
+    def _run(self, output: str, windows: Sequences) -> Floats:
+        return self._session.run([output], {"ids": windows.ids, "lengths": windows.lengths})[0]
+
+
+@cache
+def _threads(cores: int, process_id: int) -> ThreadPoolExecutor:
+    """One pool for all models. A forked child has none of its parent's threads, so gets its own."""
+    return ThreadPoolExecutor(cores, "modstream-cpu")
+
+
+def _batches(windows: Sequences, cores: int) -> Iterator[Sequences]:
+    """Runs of whole windows, of about equal size, and as many for each core."""
+    tokens = len(windows.ids)
+    count = -(-tokens // (BATCH_TOKENS * cores)) * cores
+    middles = windows.starts + windows.lengths // 2
+    cuts = np.searchsorted(middles, np.arange(count + 1) * tokens // count).tolist()
+    bounds = [*windows.starts.tolist(), tokens]
+    for first, end in pairwise(cuts):
+        if first < end:
+            yield Sequences(windows.ids[bounds[first] : bounds[end]], windows.lengths[first:end])

@@ -1,0 +1,76 @@
+"""Normalised texts to token ids."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from tokenizers import Tokenizer, normalizers, pre_tokenizers
+
+from modstream.text.sequences import Ints, Sequences, starts_of
+
+_HAN = range(0x4E00, 0xA000)
+_PUNCTUATION = ',。!?:;"、()《》，！？：；'
+_IN_RUN = -1
+
+
+class TextEncoder:
+    """Gives the ids that `tokenizer` would, without its markers, several times faster on Chinese.
+
+    BERT makes each Han character and punctuation mark a token, whatever stands beside it. Those
+    come from a table; only the distinct runs of other characters go through the tokenizer.
+    """
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # "[SEP]" in a text is five characters
+        self.tokenizer = tokenizer
+        self._table = np.full(0x10001, _IN_RUN, np.int32)
+        for character in _lone_characters(tokenizer):
+            if (token := tokenizer.token_to_id(character)) is not None:
+                self._table[ord(character)] = token
+
+    def __call__(self, texts: Sequence[str]) -> Sequences:
+        joined = "".join(texts)
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        ids = self._table.take(np.frombuffer(joined.encode("utf-32-le"), np.uint32), mode="clip")
+        starts, ends = _runs(ids == _IN_RUN, starts_of(sizes))
+        runs = self._encode(
+            [joined[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        )
+
+        tokens_at = (ids != _IN_RUN).astype(np.int64)
+        tokens_at[starts] = [len(run) for run in runs]
+        ids = np.repeat(ids, tokens_at)
+        ids[ids == _IN_RUN] = list(chain.from_iterable(runs))
+        tokens_before = np.concatenate([[0], np.cumsum(tokens_at)])
+        return Sequences(ids, np.diff(tokens_before[np.cumsum(sizes)], prepend=0))
+
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """The characters of `text` behind each of its tokens."""
+        return self.tokenizer.encode(text, add_special_tokens=False).offsets
+
+    def _encode(self, runs: list[str]) -> list[list[int]]:
+        distinct = list(dict.fromkeys(runs))
+        encodings = self.tokenizer.encode_batch_fast(distinct, add_special_tokens=False)
+        ids = {run: encoding.ids for run, encoding in zip(distinct, encodings, strict=True)}
+        return [ids[run] for run in runs]
+
+
+def _lone_characters(tokenizer: Tokenizer) -> set[str]:
+    if not (
+        isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+        and tokenizer.normalizer.handle_chinese_chars
+        and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+    ):
+        return set()
+    added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
+    return {*map(chr, _HAN), *_PUNCTUATION}.difference(*added)
+
+
+def _runs(inside: np.ndarray, text_starts: Ints) -> tuple[Ints, Ints]:
+    """Starts and ends of the stretches of True, split where a new text begins."""
+    continues = np.zeros(len(inside) + 1, bool)
+    continues[1:-1] = inside[1:] & inside[:-1]
+    continues[text_starts] = False
+    return np.flatnonzero(inside & ~continues[:-1]), np.flatnonzero(inside & ~continues[1:]) + 1

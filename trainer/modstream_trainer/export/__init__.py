@@ -1,0 +1,1 @@
+"""From trained weights to what Triton and the CPU run."""

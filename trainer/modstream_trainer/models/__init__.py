@@ -1,0 +1,1 @@
+"""The models that training starts from and produces."""

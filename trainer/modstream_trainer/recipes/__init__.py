@@ -1,0 +1,1 @@
+"""How the bundled model and the model card's figures are made."""

@@ -1,0 +1,1 @@
+"""The training loop, and what it can be set to learn."""

@@ -1,0 +1,1 @@
+"""Every patch to kafka-python."""

@@ -1,1 +1,0 @@
-"""What `classify` and `compare` share: reading ahead in batches, and showing the results."""

@@ -1,0 +1,1 @@
+"""Where a worker's scores come from: Triton, its guard, and Redis."""

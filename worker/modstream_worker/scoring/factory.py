@@ -1,0 +1,47 @@
+"""Builds the `Moderator` that the settings describe."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from modstream.moderator import Moderator
+from modstream.policy import LivePolicy
+from modstream.scoring import Scorer
+from modstream_worker.scoring.guard import GuardedScorer
+from modstream_worker.scoring.redis_cache import RedisCache
+from modstream_worker.settings import Settings
+from modstream_worker.telemetry import health, metrics
+from modstream_worker.telemetry.observe import observe_batch
+
+
+@contextmanager
+def open_moderator(settings: Settings) -> Iterator[Moderator]:
+    """Triton or in-process scoring, Redis or the memory cache, a live policy, all metered.
+
+    Waits for as long as Triton is unreachable.
+    """
+    with ExitStack() as stack:
+        cache = policy = None
+        if settings.redis.url:
+            cache = stack.enter_context(closing(RedisCache(settings.redis)))
+        scorer = GuardedScorer(_open_scorer(settings, stack))
+        if settings.policy:
+            policy = live = stack.enter_context(closing(LivePolicy(settings.policy, scorer.model)))
+            metrics.POLICY_BROKEN.set_function(lambda: live.error is not None)
+        moderator = Moderator(scorer, policy, cache=cache, observer=observe_batch)
+        metrics.MODEL.follow(lambda: scorer.model().digest)
+        metrics.POLICY.follow(lambda: moderator.policy.digest)
+        yield moderator
+
+
+def _open_scorer(settings: Settings, stack: ExitStack) -> Scorer:
+    # Each branch's libraries are slow to import and large in memory.
+    if settings.triton.url:
+        from modstream_worker.scoring.triton import TritonScorer
+
+        return stack.enter_context(closing(TritonScorer(settings.triton)))
+    from modstream.engine import Engine
+
+    engine = Engine(settings.model, settings.device)
+    engine.warm_up()
+    health.MODEL.succeeded()
+    return engine

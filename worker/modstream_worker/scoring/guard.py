@@ -1,0 +1,66 @@
+"""Tells a text that fails the model from a model that fails every text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modstream.errors import ScorerUnavailableError
+from modstream.moderator import are_probabilities
+from modstream.scoring import ModelInfo, Scorer, Scores, Status
+from modstream_worker.telemetry import health
+
+KNOWN_GOOD_TEXT = "今天天气不错。"
+_CONFIRMATIONS = 5  # several, because each may reach another replica
+
+
+def failed_rows(scores: Scores) -> NDArray[np.intp]:
+    sound = are_probabilities(scores.probabilities)
+    return np.flatnonzero(~sound & np.isin(scores.status, (Status.OK, Status.MODEL_FAILED)))
+
+
+def require_known_good(scores: Scores) -> None:
+    """Raise unless the last row, which is the known-good text's, was scored."""
+    if len(scores.status) - 1 in failed_rows(scores):
+        raise ScorerUnavailableError("the model fails on a known-good text")
+
+
+class GuardedScorer:
+    """Blames a text only if it keeps failing beside a good one. Anything else is an outage."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+
+    def model(self) -> ModelInfo:
+        return self._scorer.model()
+
+    def score(self, texts: Sequence[str], *, explain: bool = False) -> Scores:
+        try:
+            scores = self._scorer.score(texts, explain=explain)
+            for _ in range(_CONFIRMATIONS):
+                suspects = failed_rows(scores)
+                if not suspects.size:
+                    break
+                retried = [texts[row] for row in suspects] + [KNOWN_GOOD_TEXT]
+                again = self._scorer.score(retried, explain=explain)
+                require_known_good(again)
+                scores = _patched(scores, suspects, again)
+        except ScorerUnavailableError as error:
+            health.MODEL.failed(error)
+            raise
+        health.MODEL.succeeded()
+        return scores
+
+
+def _patched(scores: Scores, rows: NDArray[np.intp], again: Scores) -> Scores:
+    if again.model != scores.model:
+        raise ScorerUnavailableError("the model changed during a batch")
+    arrays = {}
+    for name in ("probabilities", "status", "escalated"):
+        arrays[name] = getattr(scores, name).copy()
+        arrays[name][rows] = getattr(again, name)[: len(rows)]
+    if scores.spans and again.spans:
+        for row, spans in zip(rows, again.spans, strict=False):
+            scores.spans[row] = spans
+    return replace(scores, **arrays)

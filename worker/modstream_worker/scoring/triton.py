@@ -1,0 +1,142 @@
+"""A `Scorer` that asks Triton, finds the text behind a failed request, and follows model swaps."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+
+from modstream.errors import ScorerUnavailableError
+from modstream.scoring import ModelInfo, Scores, Status
+from modstream_worker.scoring.guard import KNOWN_GOOD_TEXT, require_known_good
+from modstream_worker.scoring.triton_channel import (
+    DeadlineError,
+    RequestFailedError,
+    TritonChannel,
+    WrongSetupError,
+)
+from modstream_worker.settings import SettingsError, TritonSettings
+from modstream_worker.telemetry import health
+
+_MAX_ROWS = 8192  # max_batch_size in config.pbtxt
+_CHARACTERS_PER_DEADLINE = 25_000
+_PATIENCE_DOUBLINGS = 4
+_PATIENCE_SECONDS = 600.0
+_POLL_SECONDS = 1.0
+_PROBE_SECONDS = 30.0
+
+
+class TritonScorer:
+    """Waits until Triton answers, then watches it for swaps of the model."""
+
+    _model: ModelInfo  # from the latest answer
+
+    def __init__(self, settings: TritonSettings) -> None:
+        self._settings = settings
+        self._channel = TritonChannel(settings)
+        self._closed = threading.Event()
+        self._versions: list[str] = []
+        self._probe_due = 0.0
+        self._missed_deadlines: deque[float] = deque(maxlen=_PATIENCE_DOUBLINGS)
+        self._wait_for_model()
+        threading.Thread(target=self._watch, name="triton-watch", daemon=True).start()
+
+    def model(self) -> ModelInfo:
+        return self._model
+
+    def score(self, texts: Sequence[str], *, explain: bool = False) -> Scores:
+        if not texts:
+            return self._unscored(0, explain)
+        chunks = (texts[start : start + _MAX_ROWS] for start in range(0, len(texts), _MAX_ROWS))
+        return _joined([part for chunk in chunks for part in self._isolate(chunk, explain)])
+
+    def close(self) -> None:
+        self._closed.set()
+        self._channel.close()
+
+    def _isolate(self, texts: Sequence[str], explain: bool) -> list[Scores]:
+        """Halve a request that fails, for as long as the model works on a known-good text."""
+        for _ in range(2):  # the second try may reach another replica
+            with suppress(RequestFailedError):
+                return [self._infer_patiently(texts, explain)]
+        self._probe()
+        if len(texts) == 1:
+            return [self._unscored(1, explain)]
+        middle = len(texts) // 2
+        return self._isolate(texts[:middle], explain) + self._isolate(texts[middle:], explain)
+
+    def _unscored(self, count: int, explain: bool) -> Scores:
+        model = self._model
+        return Scores(
+            model,
+            np.full((count, len(model.labels)), np.nan, np.float32),
+            np.full(count, Status.MODEL_FAILED, np.uint8),
+            np.zeros(count, np.bool_),
+            [[] for _ in range(count)] if explain else None,
+        )
+
+    def _infer_patiently(self, texts: Sequence[str], explain: bool) -> Scores:
+        """Each recent miss doubles the deadline, or a slow model would never finish a batch."""
+        size = max(1, sum(map(len, texts)) / _CHARACTERS_PER_DEADLINE)
+        since = time.monotonic() - _PATIENCE_SECONDS
+        misses = sum(moment > since for moment in tuple(self._missed_deadlines))
+        try:
+            return self._infer(texts, self._settings.timeout_seconds * size * 2**misses, explain)
+        except DeadlineError:
+            self._missed_deadlines.append(time.monotonic())
+            raise
+
+    def _infer(self, texts: Sequence[str], seconds: float, explain: bool = False) -> Scores:
+        scores = self._channel.infer(texts, seconds, explain=explain)
+        if self._versions and scores.model != self._model:
+            self._versions = []  # this may be an outgoing version's late answer, so ask again
+        self._model, self._probe_due = scores.model, time.monotonic() + _PROBE_SECONDS
+        return scores
+
+    def _probe(self) -> None:
+        require_known_good(self._infer([KNOWN_GOOD_TEXT], self._settings.timeout_seconds))
+
+    def _wait_for_model(self) -> None:
+        while True:
+            try:
+                return self._refresh()
+            except WrongSetupError as error:
+                raise SettingsError(str(error)) from None
+            except ScorerUnavailableError as error:
+                health.MODEL.failed(error)
+                time.sleep(_POLL_SECONDS)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_POLL_SECONDS):
+            try:
+                self._refresh()
+            except ScorerUnavailableError as error:
+                if not self._closed.is_set():
+                    health.MODEL.failed(error)
+
+    def _refresh(self) -> None:
+        """Notice a swap even when every text is cached.
+
+        Version numbers are free to ask for but can be reused, so now and then a text is scored.
+        """
+        versions = self._channel.served_versions()
+        if versions != self._versions or not health.MODEL.up or time.monotonic() > self._probe_due:
+            self._probe()
+            self._versions = versions
+            health.MODEL.succeeded()
+
+
+def _joined(parts: Sequence[Scores]) -> Scores:
+    first = parts[0]
+    if any(part.model != first.model for part in parts):
+        raise ScorerUnavailableError("the model changed during a batch")
+    return Scores(
+        first.model,
+        np.concatenate([part.probabilities for part in parts]),
+        np.concatenate([part.status for part in parts]),
+        np.concatenate([part.escalated for part in parts]),
+        None if first.spans is None else list(chain.from_iterable(p.spans or () for p in parts)),
+    )

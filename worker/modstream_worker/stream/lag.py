@@ -1,0 +1,34 @@
+"""How far behind the stream is, measured about once a second."""
+
+from collections import Counter
+
+from kafka.errors import KafkaTimeoutError
+
+from modstream_worker.stream.member import Member
+from modstream_worker.stream.pipeline import Pipeline
+from modstream_worker.stream.records import ages
+from modstream_worker.telemetry import health, metrics
+
+
+def survey(member: Member, pipeline: Pipeline) -> None:
+    """Asks the broker, since a paused consumer hears nothing of new records."""
+    batches = pipeline.unpublished()
+    records = [record for batch in batches for record in batch]
+    metrics.BATCHES_IN_FLIGHT.set(len(batches))
+    metrics.OLDEST_RECORD_AGE.set(ages(records).max(initial=0))
+    try:
+        positions = member.positions()
+    except KafkaTimeoutError:
+        health.KAFKA.failed("no answer from the input's brokers")
+        return
+    health.KAFKA.succeeded()
+    in_flight = Counter(record.partition for record in records)
+    for (_, number), (position, end) in positions.items():
+        metrics.LAG.labels(number).set(max(end - position, 0) + in_flight[number])
+
+
+def forget_survey() -> None:
+    """Partitions are about to move, and their next owner will report them."""
+    metrics.LAG.clear()
+    for gauge in (metrics.BATCHES_IN_FLIGHT, metrics.OLDEST_RECORD_AGE, metrics.PAUSED):
+        gauge.set(0)
