@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-import orjson
 
 from modstream.files import FileOptions, Record, read_records
+from modstream.json_codec import to_json
 
 COMMENTS = 70_000
 RUN = 8
@@ -48,5 +48,5 @@ def sample_rows(texts: Sequence[str], count: int) -> np.ndarray:
 
 def write_texts(path: Path, texts: Iterable[str]) -> Path:
     with path.open("wb") as file:
-        file.writelines(orjson.dumps({"text": text}) + b"\n" for text in texts)
+        file.writelines(to_json({"text": text}) + b"\n" for text in texts)
     return path

@@ -5,13 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from modstream.errors import ModstreamError
+    from modstream.failure import Failure
+    from modstream.fields import Fields
+    from modstream.item import Item
     from modstream.moderator import Moderator
-    from modstream.verdict import Failure, Verdict
+    from modstream.verdict import Verdict
 
-__all__ = ["Failure", "Moderator", "ModstreamError", "Verdict"]
+__all__ = ["Failure", "Fields", "Item", "Moderator", "ModstreamError", "Verdict"]
 
 _HOMES = {
-    "Failure": "modstream.verdict",
+    "Failure": "modstream.failure",
+    "Fields": "modstream.fields",
+    "Item": "modstream.item",
     "Moderator": "modstream.moderator",
     "ModstreamError": "modstream.errors",
     "Verdict": "modstream.verdict",

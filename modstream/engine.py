@@ -1,6 +1,7 @@
 """Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from modstream.model.bundle import FULL_STAGE, Bundle, bundled_model
 from modstream.model.explain import Explainer
 from modstream.runners import open_runner
-from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Span, Status
+from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Status
 
 # Texts go to the runner in chunks, so that it computes one while the next is tokenized.
 CHUNK_CHARACTERS = 65_536
@@ -39,25 +40,16 @@ class Engine:
         too_long = np.array([len(text) > MAX_TEXT_CHARACTERS for text in texts], bool)
         if too_long.any():
             texts = ["" if refused else text for text, refused in zip(texts, too_long, strict=True)]
-        probabilities = self._probabilities(texts)
-        escalated = self._unsure(probabilities) & ~too_long
-        spans: list[list[Span]] | None = None
+        scores = Scores.of(self._info, self._probabilities(texts))
+        scores.escalated[:] = self._unsure(scores.probabilities) & ~too_long
+        scores.fail(np.isnan(scores.probabilities).any(axis=1), Status.MODEL_FAILED)
         if explain:
-            spans = [
-                [] if sent else self._explainer(t) for t, sent in zip(texts, escalated, strict=True)
-            ]
-        if self._full and (rows := np.flatnonzero(escalated).tolist()):
-            second = self._full.score([texts[row] for row in rows], explain=explain)
-            probabilities[rows] = second.probabilities
-            if spans and second.spans:
-                for row, found in zip(rows, second.spans, strict=True):
-                    spans[row] = found
-
-        status = np.zeros(len(texts), np.uint8)
-        status[np.isnan(probabilities).any(axis=1)] = Status.MODEL_FAILED
-        status[too_long] = Status.TOO_LONG
-        probabilities[status != Status.OK] = np.nan
-        return Scores(self._info, probabilities, status, escalated, spans)
+            pairs = zip(texts, scores.escalated, strict=True)
+            scores = replace(scores, spans=[[] if up else self._explainer(t) for t, up in pairs])
+        if self._full and (rows := np.flatnonzero(scores.escalated).tolist()):
+            scores.patch(rows, self._full.score([texts[row] for row in rows], explain=explain))
+        scores.fail(too_long, Status.TOO_LONG)
+        return scores
 
     def _probabilities(self, texts: Sequence[str]) -> Floats:
         logits = [np.empty((0, len(self._spec.labels)), np.float32)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from time import perf_counter
@@ -13,9 +13,18 @@ from numpy.typing import NDArray
 
 from modstream.cache import MemoryCache, ScoreCache, read_scores, text_keys, write_scores
 from modstream.errors import InputError
+from modstream.failure import Cause, Failure
+from modstream.item import Item, Name
 from modstream.policy import LivePolicy, Policy, load_policy
 from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, Scorer, Scores, Status
-from modstream.verdict import Evidence, Failure, Verdict
+from modstream.text.quotes import own_words
+from modstream.verdict import Evidence, Verdict, combined
+
+_FAILURES = {
+    Status.TOO_LONG: (Cause.TOO_LONG, "the text is too long for the model"),
+    Status.NOT_UTF8: (Cause.NOT_UTF8, "the text is not UTF-8"),
+    Status.MODEL_FAILED: (Cause.MODEL_FAILED, "the model failed on this text"),
+}
 
 
 @dataclass
@@ -35,10 +44,11 @@ class BatchReport:
 
 
 class Moderator:
-    """Turns texts into verdicts. Thread-safe.
+    """Turns texts and items into verdicts. Thread-safe.
 
     `model` is a bundle's folder or any scorer; by default, the bundled model in this process.
     `policy` is a policy or its file; by default, the model's own thresholds and no word lists.
+    `max_characters` bounds all the texts of one item together.
     """
 
     def __init__(
@@ -48,6 +58,7 @@ class Moderator:
         *,
         cache: ScoreCache | None = None,
         observer: Callable[[BatchReport], None] | None = None,
+        max_characters: int = MAX_TEXT_CHARACTERS,
     ) -> None:
         if model is None or isinstance(model, str | PathLike):
             from modstream.engine import Engine  # a client of Triton need not load ONNX Runtime
@@ -59,64 +70,100 @@ class Moderator:
         self._policy = Policy() if policy is None else policy
         self.cache = MemoryCache() if cache is None else cache
         self._observer = observer
+        self._max_characters = max_characters
 
     @property
     def policy(self) -> Policy:
         return self._policy.current if isinstance(self._policy, LivePolicy) else self._policy
 
     def moderate(
-        self, text: str, surface: str | None = None, *, explain: bool = False, mask: bool = False
+        self,
+        text: str | Item,
+        surface: Name | None = None,
+        *,
+        explain: bool = False,
+        mask: bool = False,
     ) -> Verdict:
         """Raises `InputError` for a text that cannot be scored."""
-        [result] = self.moderate_many([text], [surface], explain=explain, mask=mask)
+        [result] = self.moderate_many([text], surface, explain=explain, mask=mask)
         if isinstance(result, Failure):
             raise InputError(result.error)
         return result
 
     def moderate_many(
         self,
-        texts: Iterable[str],
-        surfaces: Iterable[str | None] | str | None = None,
+        texts: Iterable[str | Item | Failure],
+        surfaces: Iterable[Name | None] | Name | None = None,
         *,
         explain: bool = False,
         mask: bool = False,
+        echo: bool = False,
     ) -> list[Verdict | Failure]:
-        """One result per text, in order, all from one model and one policy.
+        """One result for each text or item, in order, all from one model and one policy.
 
-        `surfaces` has one name for each text, or is one name for all. `explain` adds the spans
-        that drove each score, and `mask` the text with its hits starred out.
-        Raises `ScorerUnavailableError` when the model cannot answer at all.
+        A `Failure`, from a record that could not be read, comes back in its place.
+        `surfaces` is one for all, or one for each, and applies to those that name none.
+        `explain` adds the spans that drove each score, `mask` the text with its hits starred out,
+        and `echo` the text. Raises `ScorerUnavailableError` when the model cannot answer at all.
         """
-        batch = _checked_texts(texts)
-        places = _one_surface_each(surfaces, len(batch))
-        accepted = [text for text in batch if len(text) <= MAX_TEXT_CHARACTERS]
-        if len(accepted) == len(batch):
-            return self._moderate(batch, places, explain, mask)
-        fits = [len(text) <= MAX_TEXT_CHARACTERS for text in batch]
-        rest = iter(self._moderate(accepted, list(compress(places, fits)), explain, mask))
-        return [next(rest) if fit else Failure(Status.TOO_LONG) for fit in fits]
-
-    def _moderate(
-        self, texts: list[str], surfaces: list[str | None], explain: bool, mask: bool
-    ) -> list[Verdict | Failure]:
-        if not texts:
-            return []
+        entries = [self._within_limit(entry) for entry in _as_items(texts, surfaces)]
+        items = [entry for entry in entries if isinstance(entry, Item)]
+        if not items:
+            return entries  # type: ignore[return-value]
         report = BatchReport()
-        distinct: dict[str, int] = {}
+        judged = iter(self._judge(*_texts_and_surfaces(items), explain, mask, report))
+        if self._observer:
+            self._observer(report)
+        return [
+            _result(entry, judged, echo) if isinstance(entry, Item) else entry for entry in entries
+        ]
+
+    def _within_limit(self, entry: Item | Failure) -> Item | Failure:
+        if isinstance(entry, Item) and entry.characters > self._max_characters:
+            error = f"the text is longer than {self._max_characters:,} characters"
+            return Failure(Cause.TOO_LONG, error, entry.id)
+        return entry
+
+    def _judge(
+        self,
+        texts: list[str],
+        surfaces: list[str | None],
+        explain: bool,
+        mask: bool,
+        report: BatchReport,
+    ) -> list[Verdict | Status]:
+        """For each text, its verdict or why it has none."""
+        policy, distinct = self.policy, dict[str, int]()
         rows = [distinct.setdefault(text, len(distinct)) for text in texts]
         scores = self._scores(list(distinct), explain, report)
+        probabilities, status = scores.probabilities[rows], scores.status[rows]
         with report.timing("policy"):
-            verdicts = self.policy.judge(
-                texts, surfaces, scores.model, scores.probabilities[rows], mask=mask
-            )
+            verdicts = policy.judge(texts, surfaces, scores.model, probabilities, mask=mask)
+
+        # Nobody is blocked for the words of someone whom they name or quote.
+        if quoting := dict(_blocked_with_quotes(texts, verdicts)):
+            own, at = self._scores(list(quoting.values()), False, report), list(quoting)
+            if own.model.digest != scores.model.digest:  # swapped meanwhile
+                return self._judge(texts, surfaces, explain, mask, report)
+            status[at] = own.status
+            with report.timing("policy"):
+                again = policy.judge(
+                    [texts[index] for index in at],
+                    [surfaces[index] for index in at],
+                    scores.model,
+                    probabilities[at],
+                    own.probabilities,
+                    mask=mask,
+                )
+            for index, verdict in zip(at, again, strict=True):
+                verdicts[index] = verdict
+
         if scores.spans is not None:
             for verdict, row in zip(verdicts, rows, strict=True):
                 verdict.spans = [Evidence(*span) for span in scores.spans[row]]
-        results: list[Verdict | Failure] = [*verdicts]
-        for index in np.flatnonzero(scores.status[rows]):
-            results[index] = Failure(Status(scores.status[rows[index]]))
-        if self._observer:
-            self._observer(report)
+        results: list[Verdict | Status] = [*verdicts]
+        for index in np.flatnonzero(status).tolist():
+            results[index] = Status(status[index])
         return results
 
     def _scores(self, texts: list[str], explain: bool, report: BatchReport) -> Scores:
@@ -129,17 +176,14 @@ class Moderator:
         missing = np.flatnonzero(~are_probabilities(probabilities)).tolist()
         if len(missing) == len(texts):
             return self._ask_model(texts, keys, report)
-        status = np.zeros(len(texts), np.uint8)
-        escalated = np.zeros(len(texts), np.bool_)
+        scores = Scores.of(model, probabilities)
         if missing:
             fresh = self._ask_model([texts[i] for i in missing], [keys[i] for i in missing], report)
             if fresh.model.digest != model.digest:  # swapped since the cache was read
                 return self._ask_model(texts, keys, report)
-            probabilities[missing] = fresh.probabilities
-            status[missing] = fresh.status
-            escalated[missing] = fresh.escalated
-        report.cached = len(texts) - len(missing)
-        return Scores(model, probabilities, status, escalated)
+            scores.patch(missing, fresh)
+        report.cached += len(texts) - len(missing)
+        return scores
 
     def _ask_model(
         self, texts: list[str], keys: Sequence[bytes], report: BatchReport, *, explain: bool = False
@@ -164,20 +208,61 @@ def are_probabilities(rows: Floats) -> NDArray[np.bool_]:
     return np.all((rows >= 0) & (rows <= 1), axis=1)
 
 
-def _checked_texts(texts: Iterable[str]) -> list[str]:
+def _as_items(
+    texts: Iterable[str | Item | Failure], surfaces: Iterable[Name | None] | Name | None
+) -> list[Item | Failure]:
     if isinstance(texts, str):
         raise TypeError("moderate_many() takes several texts; use moderate() for one")
-    batch = list(texts)
-    for kind in set(map(type, batch)):
-        if not issubclass(kind, str):
-            raise TypeError(f"a text must be a str, not {kind.__name__}")
-    return batch
+    entries = [Item(entry) if isinstance(entry, str) else entry for entry in texts]
+    for kind in set(map(type, entries)):
+        if not issubclass(kind, Item | Failure):
+            raise TypeError(f"a text must be a str or an Item, not {kind.__name__}")
+    if surfaces is None:
+        return entries
+    places = [surfaces] * len(entries) if isinstance(surfaces, Name) else list(surfaces)
+    if len(places) != len(entries):
+        raise ValueError(f"got {len(places)} surfaces for {len(entries)} texts")
+    return [
+        Item(entry.text, entry.id, place, entry.kept)
+        if isinstance(entry, Item) and entry.surface in (None, "")
+        else entry
+        for entry, place in zip(entries, places, strict=True)
+    ]
 
 
-def _one_surface_each(surfaces: Iterable[str | None] | str | None, count: int) -> list[str | None]:
-    if surfaces is None or isinstance(surfaces, str):
-        return [surfaces] * count
-    places = list(surfaces)
-    if len(places) != count:
-        raise ValueError(f"got {len(places)} surfaces for {count} texts")
-    return places
+def _texts_and_surfaces(items: Sequence[Item]) -> tuple[list[str], list[str | None]]:
+    """Every text, with its item's surface as a policy names it."""
+    texts: list[str] = []
+    surfaces: list[str | None] = []
+    for item in items:
+        surface = None if item.surface is None else str(item.surface)
+        if isinstance(item.text, str):
+            texts.append(item.text)
+            surfaces.append(surface)
+        else:
+            texts += item.texts
+            surfaces += [surface] * len(item.text)
+    return texts, surfaces
+
+
+def _blocked_with_quotes(texts: list[str], verdicts: list[Verdict]) -> Iterator[tuple[int, str]]:
+    for index, verdict in enumerate(verdicts):
+        if verdict.action == "block" and (own := own_words(texts[index])) != texts[index]:
+            yield index, own
+
+
+def _result(item: Item, judged: Iterator[Verdict | Status], echo: bool) -> Verdict | Failure:
+    """Takes the results for the item's texts from `judged`."""
+    if isinstance(item.text, str):
+        result = next(judged)
+    else:
+        parts = dict(zip(item.text, list(islice(judged, len(item.text))), strict=True))
+        verdicts = {field: part for field, part in parts.items() if isinstance(part, Verdict)}
+        failed = [part for part in parts.values() if isinstance(part, Status)]
+        result = failed[0] if failed else combined(verdicts)
+    if not isinstance(result, Verdict):
+        return Failure(*_FAILURES[result], item.id)
+    result.id, result.surface, result.kept = item.id, item.surface, item.kept
+    if echo:
+        result.text = item.text
+    return result

@@ -8,11 +8,11 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
-import orjson
 import triton_python_backend_utils as backend
 from numpy.typing import NDArray
 
 from modstream.engine import Engine
+from modstream.json_codec import to_json
 from modstream.scoring import Scores, Status
 
 
@@ -63,8 +63,7 @@ class TritonPythonModel:
                 texts.append("")
                 undecodable.append(row)
         scores = self._engine.score(texts, explain=explain)
-        scores.status[undecodable] = Status.NOT_UTF8
-        scores.probabilities[undecodable] = np.nan
+        scores.fail(undecodable, Status.NOT_UTF8)
         return scores
 
 
@@ -86,5 +85,5 @@ def _response(scores: Scores, rows: slice, wanted: Sequence[str]) -> backend.Inf
         outputs["info"] = np.array([[scores.model.to_json()]], object)
     if "spans" in wanted:
         found = scores.spans[rows] if scores.spans else [[]] * count
-        outputs["spans"] = np.array([[orjson.dumps(row, default=tuple)] for row in found], object)
+        outputs["spans"] = np.array([[to_json(row)] for row in found], object)
     return backend.InferenceResponse([backend.Tensor(*output) for output in outputs.items()])

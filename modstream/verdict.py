@@ -1,30 +1,46 @@
-"""What moderating one text gives: a verdict, or a failure that says why there is none."""
+"""What moderating one item gives: an action, and the reasons for it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 from msgspec import Struct
-
-from modstream.scoring import MAX_TEXT_CHARACTERS, Status
+from msgspec.structs import replace
 
 Action = Literal["pass", "review", "block"]
 ACTIONS: tuple[Action, ...] = ("pass", "review", "block")  # mildest first
 
 
-class Hit(Struct, frozen=True, gc=False):
+class Hit(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """A listed term, and the code points of the text as sent that spell it, end exclusive."""
 
     term: str
     start: int
     end: int
+    field: str | None = None
 
 
-class Evidence(Struct, frozen=True, gc=False):
+class Evidence(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """A span that drove the model's score, and its share of the evidence."""
 
     start: int
     end: int
     weight: float
+    field: str | None = None
+
+
+class Reason(
+    Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True, gc=False
+):
+    """Why a text is reviewed or blocked: the model's score, a listed term, or a rule."""
+
+    kind: Literal["model", "term", "rule"]
+    category: str | None = None
+    action: Action
+    field: str | None = None
+    rule: str | None = None  # the name of the list or rule
+    score: float | None = None
+    threshold: float | None = None
+    quoted: bool = False  # not blocked, since the writer's own words do not call for it
 
 
 class Source(Struct, frozen=True, gc=False):
@@ -34,51 +50,52 @@ class Source(Struct, frozen=True, gc=False):
 
 
 class Verdict(Struct, kw_only=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
-    """Fields left at None stay out of the JSON. The caller fills in `id`, `source` and `text`."""
+    """Fields left at their default stay out of the JSON."""
 
     id: str | int | None = None
     label: str
     score: float
     action: Action
+    reasons: tuple[Reason, ...]  # severest first
     scores: dict[str, float]
     hits: tuple[Hit, ...]
     model: str
     policy: str
+    time: str
+    surface: str | int | None = None
+    kept: dict[str, Any] | None = None
     source: Source | None = None
-    text: str | None = None
-    masked: str | None = None
+    text: str | dict[str, str] | None = None
+    masked: str | dict[str, str] | None = None
     spans: list[Evidence] | None = None
+    truncated: bool = False  # too large for its topic, so most of its bulk was left out
+    changed: bool = False  # sent by a backfill, in place of a verdict with `previous_action`
+    previous_action: Action | None = None
+
+    def add_reasons(self, reasons: Iterable[Reason]) -> None:
+        """Keeps them in order, and `action` equal to the first one's."""
+        self.reasons = tuple(sorted((*self.reasons, *reasons), key=_mildness))
+        self.action = self.reasons[0].action if self.reasons else "pass"
 
 
-_ERRORS = {
-    Status.TOO_LONG: f"the text is longer than {MAX_TEXT_CHARACTERS:,} characters",
-    Status.NOT_UTF8: "the text is not UTF-8",
-    Status.MODEL_FAILED: "the model failed on this text",
-}
+def _mildness(reason: Reason) -> tuple[int, float]:
+    return -ACTIONS.index(reason.action), -(reason.score or 0)
 
 
-@dataclass(frozen=True)
-class Failure:
-    """Has no label and no action, so that it cannot be mistaken for a pass."""
-
-    status: Status
-
-    @property
-    def error(self) -> str:
-        return _ERRORS[self.status]
-
-
-class Refusal(Struct, kw_only=True, omit_defaults=True):
-    """What stands in a verdict's place, in JSON, for a record that has none."""
-
-    id: str | int | None = None
-    error: str
-
-
-def identified(
-    result: Verdict | Failure, record_id: str | int | None, echoed_text: str | None
-) -> Verdict | Refusal:
-    if isinstance(result, Failure):
-        return Refusal(id=record_id, error=result.error)
-    result.id, result.text = record_id, echoed_text
-    return result
+def combined(by_field: Mapping[str, Verdict]) -> Verdict:
+    """One verdict for several texts: the highest scores, and every reason under its field."""
+    parts = by_field.items()
+    worst = max(by_field.values(), key=lambda part: (part.label == "sensitive", part.score))
+    verdict = replace(
+        worst,
+        score=max(part.score for _, part in parts),
+        scores={name: max(part.scores[name] for _, part in parts) for name in worst.scores},
+        reasons=(),
+        hits=tuple(replace(hit, field=field) for field, part in parts for hit in part.hits),
+    )
+    verdict.add_reasons(replace(r, field=field) for field, part in parts for r in part.reasons)
+    if worst.masked is not None:
+        verdict.masked = {field: str(part.masked) for field, part in parts}
+    if worst.spans is not None:
+        verdict.spans = [replace(s, field=field) for field, part in parts for s in part.spans or ()]
+    return verdict

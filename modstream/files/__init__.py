@@ -2,6 +2,6 @@
 
 from modstream.files.options import FileOptions
 from modstream.files.reading import read_records
-from modstream.files.records import BadRecord, Record, column_key
+from modstream.files.records import Record, column_key
 
-__all__ = ["BadRecord", "FileOptions", "Record", "column_key", "read_records"]
+__all__ = ["FileOptions", "Record", "column_key", "read_records"]

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from modstream.errors import InputError
+from modstream.failure import Cause, Failure
 from modstream.files.decoding import line_problem
 from modstream.files.options import FileOptions
 from modstream.files.records import (
-    BadRecord,
     Record,
+    bad_record,
     column_key,
     record_id,
     text_columns,
@@ -23,7 +24,7 @@ _DEEPEST_PATH = 8
 _LONGEST_PREFIX = 200  # each nested field repeats it, so a long one would cost its square
 
 
-def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record | BadRecord]:
+def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record | Failure]:
     text_column = options.text_column and column_key(options.text_column)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for position, (number, line) in enumerate(filled, 1):
@@ -32,7 +33,7 @@ def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record 
         try:
             fields = _parse(line)
         except ValueError as error:
-            yield BadRecord(position, number, str(error))
+            yield bad_record(Cause.NOT_JSON, str(error), position, number)
             continue
         identifier = record_id(fields, position, options)
         if not text_column and (candidates := text_columns(fields, options)):
@@ -40,7 +41,9 @@ def json_records(lines: Iterable[str], options: FileOptions) -> Iterator[Record 
         if text_column:
             yield to_record(fields, text_column, identifier, number)
         else:
-            yield BadRecord(identifier, number, "has no text field; name it with --text-column")
+            yield bad_record(
+                Cause.NO_TEXT, "has no text field; name it with --text-column", identifier, number
+            )
 
 
 def _parse(line: str) -> dict[str, Any]:

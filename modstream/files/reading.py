@@ -9,11 +9,12 @@ from itertools import chain, islice, tee
 from pathlib import Path
 
 from modstream.errors import InputError
+from modstream.failure import Cause, Failure
 from modstream.files.decoding import SAMPLE_BYTES, decode_lines, line_problem
 from modstream.files.delimited import delimited_rows, header_dialect
 from modstream.files.json_lines import DOCUMENT_START, json_records
 from modstream.files.options import FileOptions, Format
-from modstream.files.records import BadRecord, Record
+from modstream.files.records import Record, bad_record
 from modstream.files.tables import table_records
 
 _SUFFIXES: dict[str, Format] = {
@@ -38,10 +39,10 @@ logger = logging.getLogger(__name__)
 
 def read_records(
     path: Path | None, options: FileOptions | None = None
-) -> Iterator[Record | BadRecord]:
+) -> Iterator[Record | Failure]:
     """Stream a file, or standard input if `path` is None or `-`.
 
-    A record that cannot be read comes as a `BadRecord`, in its place. Raises `InputError` when
+    A record that cannot be read comes as a `Failure`, in its place. Raises `InputError` when
     the file as a whole cannot be read, or could be read in several ways.
     """
     file = None if path == Path("-") else path
@@ -58,7 +59,7 @@ def read_records(
 
 def _records(
     stream: io.BufferedReader, suffix: str, options: FileOptions
-) -> Iterator[Record | BadRecord]:
+) -> Iterator[Record | Failure]:
     start = stream.peek(SAMPLE_BYTES)
     for signature, what in _UNREADABLE.items():
         if start.startswith(signature):
@@ -96,9 +97,9 @@ def _format_of(lines: Iterator[str], arrived: int, options: FileOptions) -> Form
     return "text"
 
 
-def _text_records(lines: Iterable[str]) -> Iterator[Record | BadRecord]:
+def _text_records(lines: Iterable[str]) -> Iterator[Record | Failure]:
     for number, line in enumerate(lines, 1):
         if problem := line_problem(line):
-            yield BadRecord(number, number, problem)
+            yield bad_record(Cause.NOT_UTF8, problem, number, number)
         else:
-            yield Record(number, number, line.rstrip("\r\n"), None, {})
+            yield Record(line.rstrip("\r\n"), number, line=number, fields={})

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from modstream.errors import InputError
+from modstream.failure import Cause, Failure
 from modstream.files.options import FileOptions
+from modstream.item import Item, valid_id
 from modstream.text.normalize import fold
 
 _TEXT_COLUMNS = frozenset(
@@ -34,25 +36,18 @@ def column_key(name: str) -> str:
     return fold(name).translate(_SEPARATORS)
 
 
-class Record(NamedTuple):
-    id: str | int  # from the id column, or else the record's position, counting from 1
+class Record(Item, kw_only=True, gc=False):
+    """An item from a file. Without an id column, its id is its position, counting from 1."""
+
     line: int  # where it starts in the file
-    text: str
-    surface: str | None
     fields: Mapping[str, Any]  # by `column_key`: strings from a table, any JSON value from JSON
 
     def get(self, name: str) -> Any:
         return self.fields.get(column_key(name))
 
 
-class BadRecord(NamedTuple):
-    id: str | int
-    line: int | None
-    problem: str
-
-    @property
-    def error(self) -> str:
-        return f"line {self.line}: {self.problem}" if self.line else self.problem
+def bad_record(cause: Cause, problem: str, identifier: object, line: int) -> Failure:
+    return Failure(cause, f"line {line}: {problem}", valid_id(identifier), line)
 
 
 def text_columns(keys: Iterable[str], options: FileOptions) -> list[str]:
@@ -69,21 +64,21 @@ def the_text_column(candidates: list[str], line: int) -> str:
     return candidates[0]
 
 
-def record_id(fields: Mapping[str, Any], position: int, options: FileOptions) -> str | int:
+def record_id(fields: Mapping[str, Any], position: int, options: FileOptions) -> object:
     for key in (column_key(options.id_column),) if options.id_column else _ID_COLUMNS:
         if (value := fields.get(key)) is not None and value != "":
-            return value if type(value) is int else str(value)
+            return value
     return position
 
 
 def to_record(
-    fields: Mapping[str, Any], text_column: str, identifier: str | int, line: int
-) -> Record | BadRecord:
+    fields: Mapping[str, Any], text_column: str, identifier: object, line: int
+) -> Record | Failure:
     text = fields.get(text_column)
-    if not isinstance(text, str):
-        problem = "is missing" if text is None else "is not a string"
-        return BadRecord(identifier, line, f"the field {text_column} {problem}")
-    surface = next(filter(None, map(fields.get, _SURFACE_COLUMNS)), None)
-    if not isinstance(surface, str | None):
-        return BadRecord(identifier, line, "the field surface is not a string")
-    return Record(identifier, line, text, surface, fields)
+    if isinstance(text, dict):  # one field holds one text
+        return bad_record(Cause.WRONG_TYPE, f"{text_column} is not a string", identifier, line)
+    surface = next((v for v in map(fields.get, _SURFACE_COLUMNS) if v not in (None, "")), None)
+    record = Record.read(text, identifier, surface, line=line, fields=fields)
+    if isinstance(record, Failure):
+        return bad_record(record.cause, record.error, record.id, line)
+    return record

@@ -7,10 +7,11 @@ from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from modstream.errors import InputError
+from modstream.failure import Cause, Failure
 from modstream.files.options import FileOptions
 from modstream.files.records import (
-    BadRecord,
     Record,
+    bad_record,
     column_key,
     record_id,
     text_columns,
@@ -81,7 +82,7 @@ def _first_row(rows: Iterable[Row]) -> Row | None:
 
 def table_records(
     rows: Iterator[Row], options: FileOptions, *, even: bool
-) -> Iterator[Record | BadRecord]:
+) -> Iterator[Record | Failure]:
     """With `even`, a row of another width than the header's has lost its place, and is bad."""
     header, body = _split(rows, options)
     if header is None:
@@ -116,7 +117,7 @@ def table_records(
             problem = _wrong_width(line, cells, named)
         identifier = record_id(fields, position, options)
         if problem:
-            yield BadRecord(identifier, line, problem)
+            yield bad_record(Cause.MALFORMED_ROW, problem, identifier, line)
             continue
         if not (warned or fields[text_column].strip()):
             warned = True  # it may be a row of totals, or the wrong column

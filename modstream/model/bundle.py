@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import orjson
+import msgspec
 from tokenizers import Tokenizer
 
 from modstream.errors import BundleError
 from modstream.model.spec import Spec
 from modstream.text.tokenizing import TextEncoder
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "bundle.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
@@ -42,11 +42,11 @@ class Bundle:
     def open(cls, folder: Path) -> Self:
         """Read a bundle, and check that it is whole."""
         try:
-            manifest = orjson.loads((folder / MANIFEST).read_bytes())
-            if manifest["format"] != FORMAT:
+            manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
+            if manifest["format"] not in range(1, FORMAT + 1):
                 raise BundleError(
                     f"{folder} has bundle format {manifest['format']}, and this release reads "
-                    f"format {FORMAT}: upgrade modstream"
+                    f"formats 1 to {FORMAT}: upgrade modstream"
                 )
             digest = manifest.pop("digest")
             if digest != _manifest_digest(manifest):
@@ -57,11 +57,11 @@ class Bundle:
             for name, expected in manifest["files"].items():
                 if _file_digest(folder / name) != expected:
                     raise BundleError(f"{folder / name} is damaged or incomplete: copy it again")
-            return cls(folder, Spec.from_dict(manifest["model"]), digest)
+            return cls(folder, Spec.from_dict(_migrated(manifest)), digest)
         except (FileNotFoundError, NotADirectoryError) as error:
             missing = Path(error.filename).relative_to(folder)
             raise BundleError(f"{folder} is not a model bundle: it has no {missing}") from None
-        except (orjson.JSONDecodeError, KeyError, TypeError):
+        except (msgspec.DecodeError, KeyError, TypeError):
             raise BundleError(f"{folder / MANIFEST} is not a bundle manifest") from None
 
     @classmethod
@@ -76,12 +76,20 @@ class Bundle:
         }
         manifest = {"format": FORMAT, "model": spec.to_dict(), "files": files}
         digest = _manifest_digest(manifest)
-        layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-        (folder / MANIFEST).write_bytes(orjson.dumps({"digest": digest} | manifest, option=layout))
+        document = msgspec.json.encode({"digest": digest} | manifest)
+        (folder / MANIFEST).write_bytes(msgspec.json.format(document) + b"\n")
         return cls(folder, spec, digest)
 
     def encoder(self) -> TextEncoder:
         return TextEncoder(Tokenizer.from_file(str(self.folder / TOKENIZER)))
+
+
+def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
+    """The model's fields as the present format has them."""
+    fields = manifest["model"]
+    if manifest["format"] == 1 and fields["block_at"] == 1:  # it stood for "never"
+        return fields | {"block_at": None}
+    return fields
 
 
 def _file_digest(path: Path) -> str:
@@ -90,4 +98,4 @@ def _file_digest(path: Path) -> str:
 
 
 def _manifest_digest(manifest: dict[str, Any]) -> str:
-    return hashlib.sha256(orjson.dumps(manifest, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+    return hashlib.sha256(msgspec.json.encode(manifest, order="sorted")).hexdigest()[:32]

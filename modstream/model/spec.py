@@ -1,12 +1,13 @@
 """Everything about a model except its weights, and the steps on either side of its network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
+import msgspec
 import numpy as np
 
-from modstream.scoring import Floats, ModelInfo, Task
+from modstream.scoring import Category, Floats, ModelInfo, Task, with_never
 from modstream.text.normalize import Normalizer
 from modstream.text.tokenizing import TextEncoder
 from modstream.text.windows import Windowing, Windows
@@ -43,15 +44,15 @@ class Spec:
     sensitive: tuple[str, ...] = ("sensitive",)
     review_at: float = 0.5
     block_at: float = 0.9
+    categories: Mapping[str, Category] = field(default_factory=dict)  # with thresholds of their own
     # Each window is another chance of a false alarm, so logits drop by this times log(windows).
     length_penalty: float = 1.0
     # The scores for which a two-stage bundle asks its full model.
     unsure: tuple[float, float] | None = None
 
     def info(self, digest: str) -> ModelInfo:
-        return ModelInfo(
-            digest, self.task, self.labels, self.sensitive, self.review_at, self.block_at
-        )
+        thresholds = self.review_at, self.block_at, self.categories
+        return ModelInfo(digest, self.task, self.labels, self.sensitive, *thresholds)
 
     def windows(self, encoder: TextEncoder, texts: Sequence[str]) -> Windows:
         return self.windowing(encoder([self.normalizer(text) for text in texts]))
@@ -94,14 +95,8 @@ class Spec:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        parts = {"architecture": Architecture, "windowing": Windowing, "normalizer": Normalizer}
-        built = {name: part(**_tuples(fields[name])) for name, part in parts.items()}
-        return cls(**_tuples(fields) | built)
+        return msgspec.convert(with_never(fields), cls)
 
 
 def _log_sum(logits: Floats) -> Floats:
     return np.logaddexp.reduce(logits, axis=1)
-
-
-def _tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}

@@ -1,15 +1,17 @@
 """A policy turns a model's probabilities and a text's word hits into a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from hashlib import sha256
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from modstream.policy.thresholds import Thresholds, rounded, severities
+from modstream.policy.thresholds import Thresholds, model_reasons
 from modstream.policy.words import WordList, WordLists, masked
-from modstream.scoring import Floats, ModelInfo
-from modstream.verdict import ACTIONS, Verdict
+from modstream.scoring import Floats, ModelInfo, rounded
+from modstream.verdict import Reason, Verdict
 
 MAX_REPORTED_HITS = 1_000  # keeps a verdict small enough for Kafka; all hits count and are masked
 
@@ -36,53 +38,62 @@ class Policy:
         surfaces: Sequence[str | None],
         model: ModelInfo,
         probabilities: Floats,
+        own_words: Floats | None = None,
         *,
         mask: bool = False,
     ) -> list[Verdict]:
-        scores = rounded(model.score(probabilities)).tolist()
+        """One verdict per text. See `model_reasons` for `own_words`."""
         if model.sensitive:
-            labels = ["sensitive" if score >= model.review_at else "normal" for score in scores]
+            flags = model.is_sensitive(probabilities).tolist()
+            labels = ["sensitive" if flag else "normal" for flag in flags]
         else:
             labels = [model.labels[top] for top in probabilities.argmax(axis=1).tolist()]
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         verdicts = [
             Verdict(
                 label=label,
                 score=score,
-                action=ACTIONS[severity],
+                action="pass",
+                reasons=(),
                 scores=by_label,
                 hits=(),
                 model=model.digest,
                 policy=self.digest,
+                time=now,
             )
-            for label, score, severity, by_label in zip(
+            for label, score, by_label in zip(
                 labels,
-                scores,
-                self._severities(surfaces, model, probabilities),
+                rounded(model.score(probabilities)).tolist(),
                 _by_label(model.labels, probabilities),
                 strict=True,
             )
         ]
+        own_words = probabilities if own_words is None else own_words
+        for rows, tables in self._tables(surfaces):
+            found = model_reasons(model, probabilities[rows], own_words[rows], tables)
+            for row, reasons in found.items():
+                verdicts[rows[row]].add_reasons(reasons)
         if mask:
             for verdict, text in zip(verdicts, texts, strict=True):
                 verdict.masked = text
         for index, action, hits in self._words.find(texts, surfaces) if self._words else ():
             verdict = verdicts[index]
-            verdict.action = max(verdict.action, action, key=ACTIONS.index)
+            verdict.add_reasons([Reason(kind="term", action=action)])
             verdict.hits = tuple(hits[:MAX_REPORTED_HITS])
             if mask:
                 verdict.masked = masked(texts[index], hits)
         return verdicts
 
-    def _severities(
-        self, surfaces: Sequence[str | None], model: ModelInfo, probabilities: Floats
-    ) -> list[int]:
-        result = severities(model, probabilities, self._thresholds)
+    def _tables(
+        self, surfaces: Sequence[str | None]
+    ) -> Iterator[tuple[NDArray[np.intp], list[Thresholds]]]:
+        """Rows in groups, each with the tables of thresholds that apply to it."""
+        others = np.ones(len(surfaces), np.bool_)
         for name in self._by_surface.keys() & surfaces:
             rows = np.flatnonzero([surface == name for surface in surfaces])
-            result[rows] = severities(
-                model, probabilities[rows], self._thresholds, self._by_surface[name]
-            )
-        return result.tolist()
+            others[rows] = False
+            yield rows, [self._thresholds, self._by_surface[name]]
+        yield np.flatnonzero(others), [self._thresholds]
 
 
 def _by_label(labels: Sequence[str], probabilities: Floats) -> list[dict[str, float]]:

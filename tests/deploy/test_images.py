@@ -115,7 +115,8 @@ def test_triton_image_serves_the_bundled_model(build):
 
 def test_gpu_triton_image_has_torch_that_works_with_numpy_1(build):
     image = build("triton-gpu")
-    check = "import numpy, torch, modstream.model.network; torch.ones(1).numpy(); print(numpy.__version__)"
+    check = "import numpy, torch, modstream.model.network; torch.ones(1).numpy()"
+    check += "; print(numpy.__version__)"
     assert image.run("python3", "-c", check).startswith("1.")
 
 

@@ -17,6 +17,7 @@ from modstream.engine import Engine
 from modstream.model.bundle import Bundle, bundled_model
 from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import RedisSettings
+from modstream_worker.telemetry.health import Dependency
 from tests.faults.ledger import TOLERANCE, Entry, Ledger
 from tests.models import copy_repository, distinct_texts, other_version, publish_version
 from tests.rig import MODSTREAM, Rig
@@ -136,7 +137,9 @@ class FaultRun:
     def audit_cache(self):
         """How many scores Redis holds, and how many of those are not their digest's."""
         held = wrong = 0
-        with closing(RedisCache(RedisSettings(url=self._redis.url, timeout_seconds=30))) as cache:
+        with closing(
+            RedisCache(RedisSettings(url=self._redis.url, timeout_seconds=30), Dependency("redis"))
+        ) as cache:
             for model, expected in self._models:
                 cached = read_scores(cache, model, text_keys(self._pool))
                 held += int(np.isfinite(cached).all(axis=1).sum())

@@ -17,6 +17,7 @@ from modstream_trainer.cli import main
 from modstream_trainer.data.samples import sample_texts
 from modstream_worker.scoring.triton import TritonScorer
 from modstream_worker.settings import TritonSettings
+from modstream_worker.telemetry.health import Dependency
 from tests.rig import MODSTREAM
 from tests.waiting import eventually
 
@@ -24,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def client(triton):
-    return closing(TritonScorer(TritonSettings(url=triton.address)))
+    return closing(TritonScorer(TritonSettings(url=triton.address), Dependency("model")))
 
 
 def documented_commands():

@@ -31,7 +31,7 @@ def test_bundled_model_is_under_25_megabytes():
 
 
 def test_digest_follows_the_files_and_ignores_strays(folder):
-    original = Bundle.open(bundled_model())
+    original = Bundle.seal(folder, Bundle.open(folder).spec)
     (folder / ".DS_Store").write_text("stray")
     assert Bundle.open(folder).digest == original.digest
     (folder / ".DS_Store").unlink()
@@ -47,7 +47,7 @@ def test_digest_follows_the_files_and_ignores_strays(folder):
         (lambda f: (f / WEIGHTS).unlink(), "has no weights.safetensors"),
         (lambda f: shutil.rmtree(f), "is not a model bundle"),
         (lambda f: (f / MANIFEST).write_text("[]"), "not a bundle manifest"),
-        (lambda f: edit_manifest(f, lambda m: m.update(format=2)), "upgrade modstream"),
+        (lambda f: edit_manifest(f, lambda m: m.update(format=3)), "upgrade modstream"),
         (lambda f: edit_manifest(f, lambda m: m["model"].update(review_at=0)), "policy file"),
     ],
 )

@@ -29,7 +29,7 @@ from modstream.engine import Engine
 engine = Engine()
 before = engine.score(["你好"] * 99).probabilities
 if not os.fork():
-    signal.log_odds(20)
+    signal.alarm(20)
     os._exit(int((engine.score(["你好"] * 99).probabilities != before).any()))
 assert os.wait()[1] == 0
 """

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from modstream.errors import InputError
-from modstream.files import BadRecord, FileOptions, read_records
+from modstream.failure import Failure
+from modstream.files import FileOptions, read_records
 from modstream.files.decoding import MAX_LINE_CHARACTERS
 
 TEXTS = ["今天天氣很好，我們去公園走走", "這件衣服的質量太差了"]
@@ -31,7 +32,7 @@ def read(tmp_path_factory):
 
 def outcomes(records):
     """A text for each good record, and a line number for each bad one."""
-    return [record.line if isinstance(record, BadRecord) else record.text for record in records]
+    return [record.line if isinstance(record, Failure) else record.text for record in records]
 
 
 def workbook(**sheets):
@@ -241,7 +242,7 @@ def test_no_line_of_a_badly_quoted_table_vanishes(read, cells):
     records = read("\n".join(["id,text", *rows]), encoding="utf-8")
     covered = []
     for record in records:
-        if isinstance(record, BadRecord):
+        if isinstance(record, Failure):
             run_on = re.search(r"run on to line (\d+)", record.error)
             last = int(run_on[1]) if run_on else record.line
         else:

@@ -3,14 +3,15 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
-from modstream import Failure, Moderator, ModstreamError
+from modstream import Moderator, ModstreamError
 from modstream.cache import MemoryCache, text_keys
 from modstream.errors import ScorerUnavailableError
 from modstream.json_codec import from_json, to_json
-from modstream.scoring import MAX_TEXT_CHARACTERS, Status
+from modstream.scoring import MAX_TEXT_CHARACTERS
 from tests.scorers import BINARY, ScriptedScorer
 
 OTHER = replace(BINARY, digest="b" * 32)
@@ -27,7 +28,11 @@ def moderator(scorer):
 
 
 def test_verdict_json_has_the_public_fields_and_no_text(moderator):
-    assert json.loads(to_json(moderator.moderate("0.97"))) == {
+    verdict = json.loads(to_json(moderator.moderate("0.97")))
+    assert abs(datetime.fromisoformat(verdict.pop("time")) - datetime.now(UTC)).total_seconds() < 60
+    reason = {"kind": "model", "category": "sensitive", "action": "block"}
+    assert verdict == {
+        "reasons": [reason | {"score": 0.97, "threshold": 0.9}],
         "label": "sensitive",
         "score": 0.97,
         "action": "block",
@@ -43,7 +48,8 @@ def test_repeats_are_scored_once_and_get_verdicts_of_their_own(moderator, scorer
     later = moderator.moderate_many(["0.1", "0.2", "0.6"])
     assert scorer.calls == [["0.6", "0.1"], ["0.2"]]
     assert [verdict.score for verdict in later] == [0.1, 0.2, 0.6]
-    assert first == again == later[2]
+    assert first == again
+    assert first.reasons == later[2].reasons
     assert first is not again
     assert first.scores is not again.scores
 
@@ -69,7 +75,7 @@ def test_a_swap_after_the_cache_read_scores_the_whole_batch_again(moderator, sco
 def test_a_score_that_is_no_probability_fails_alone_and_is_not_cached(moderator, scorer, text):
     for _ in range(2):
         failed, fine = moderator.moderate_many([text, "0.1"])
-        assert failed == Failure(Status.MODEL_FAILED)
+        assert failed.cause == "model_failed"
         assert fine.action == "pass"
     assert scorer.calls[1] == [text]
     with pytest.raises(ModstreamError, match="model failed"):
@@ -79,7 +85,7 @@ def test_a_score_that_is_no_probability_fails_alone_and_is_not_cached(moderator,
 def test_a_text_past_the_limit_never_reaches_the_model(moderator, scorer):
     longest = "x" * MAX_TEXT_CHARACTERS
     refused, accepted = moderator.moderate_many([longest + "x", longest])
-    assert refused == Failure(Status.TOO_LONG)
+    assert refused.cause == "too_long"
     assert accepted.label == "normal"
     assert scorer.calls == [[longest]]
 
@@ -148,4 +154,4 @@ def test_the_bundled_model_gives_odd_texts_a_verdict():
 def test_importing_the_engine_loads_nothing_that_triton_lacks():
     code = "import sys, modstream.engine; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"msgspec", "ahocorasick_rs", "chardet", "kafka", "pydantic"} & set(loaded)
+    assert not {"ahocorasick_rs", "chardet", "kafka", "pydantic"} & set(loaded)

@@ -7,8 +7,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from modstream.scoring import NEVER
 from modstream_trainer.commands import thresholds
-from modstream_trainer.evaluation.calibration import NEVER, Traffic, calibrate
+from modstream_trainer.evaluation.calibration import calibrate
+from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.models.vectors import vector_model
 from modstream_trainer.training.supervised import Examples
 from tests.trainer import tiny

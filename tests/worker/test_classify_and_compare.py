@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from modstream.files import Record
+from modstream import Item
 from modstream.model.bundle import bundled_model
 from modstream.runners import open_runner
 from modstream_worker.cli import main
@@ -50,7 +50,12 @@ def test_bad_records_keep_their_place_and_set_the_exit_status(run, write):
     status, results, messages = run("classify", write("in.jsonl", "\n".join(lines)))
     assert status == 1
     assert [result["id"] for result in results] == ["a", 2, 3, 4]
-    assert [set(result) == {"id", "error"} for result in results] == [False, True, True, False]
+    assert ["error" in result and "action" not in result for result in results] == [
+        False,
+        True,
+        True,
+        False,
+    ]
     assert "text" not in results[0]
     assert "2 of 4 records" in messages
 
@@ -109,7 +114,7 @@ def test_reading_stays_one_batch_ahead(monkeypatch):
     def records():
         for number in range(1_000):
             read.append(number)
-            yield Record(number, number, "x" * 10, None, {})
+            yield Item("x" * 10, number)
 
     taken = []
     for batch in read_ahead.ReadAhead(records()):

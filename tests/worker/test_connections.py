@@ -16,6 +16,7 @@ from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.scoring.triton_channel import TritonChannel
 from modstream_worker.settings import KafkaSettings, RedisSettings, SettingsError, TritonSettings
 from modstream_worker.stack.service import HOST
+from modstream_worker.telemetry.health import Dependency
 
 WAIT_FOR_TRITON = """
 import sys
@@ -24,7 +25,8 @@ from modstream_worker.settings import TritonSettings
 from modstream_worker.scoring.triton import TritonScorer
 
 configure_logging("INFO")
-TritonScorer(TritonSettings(url=sys.argv[1], tls=True))
+from modstream_worker.telemetry.health import Dependency
+TritonScorer(TritonSettings(url=sys.argv[1], tls=True), Dependency("model"))
 """
 
 
@@ -72,6 +74,6 @@ def test_a_file_that_is_no_certificate_is_named_and_not_taken_for_an_outage(serv
     with pytest.raises(SettingsError, match=r"KAFKA__\*: unusable"):
         connect(KafkaAdminClient, kafka)
     with pytest.raises(SettingsError, match=r"REDIS__\*: unusable"):
-        RedisCache(RedisSettings(url=f"rediss://{at}", **files))
+        RedisCache(RedisSettings(url=f"rediss://{at}", **files), Dependency("redis"))
     with pytest.raises(SettingsError, match=r"TRITON__\*: unusable"):
         TritonChannel(TritonSettings(url=at, tls=True, **files))

@@ -4,6 +4,7 @@ import pytest
 from modstream.errors import ScorerUnavailableError
 from modstream.scoring import ModelInfo, Scores, Status
 from modstream_worker.scoring.guard import GuardedScorer
+from modstream_worker.telemetry.health import Dependency
 
 
 class Scripted:
@@ -24,7 +25,7 @@ class Scripted:
 
 
 def score(*script):
-    return GuardedScorer(Scripted(*script)).score(["fine", "poison"])
+    return GuardedScorer(Scripted(*script), Dependency("model")).score(["fine", "poison"])
 
 
 def poison(text):

@@ -21,6 +21,7 @@ from modstream_worker.http.app import build_app
 from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_TEXTS
 from modstream_worker.http.server import required_key
 from modstream_worker.settings import BatchSettings, HttpSettings, SettingsError
+from modstream_worker.telemetry.health import Dependency
 from tests.scorers import ScriptedScorer
 
 POLICY = Policy(surfaces={"nickname": Thresholds(block_at=0.6)}, lists=[WordList("deny", ["蠢货"])])
@@ -55,7 +56,7 @@ class Service:
 async def service(api_key=None):
     scorer = ScriptedScorer()
     batches = batcher.Batcher(Moderator(scorer, POLICY), BatchSettings(in_flight=1))
-    async with TestClient(TestServer(build_app(batches, api_key))) as client:
+    async with TestClient(TestServer(build_app(batches, api_key, Dependency("model")))) as client:
         yield Service(scorer, client)
 
 
@@ -68,6 +69,7 @@ async def test_one_text_gets_a_verdict_with_extras_only_on_request():
     assert (status, plain["action"]) == (200, "block")
     assert plain["hits"] == [{"term": "蠢货", "start": 1, "end": 4}]
     spans = [{"start": 0, "end": 4, "weight": 1.0}]
+    full["time"] = plain["time"]
     assert full == plain | {"id": 7, "masked": "\udc00***", "text": "\udc00蠢 货", "spans": spans}
     assert plain.keys().isdisjoint(["id", "masked", "text", "spans"])
 
@@ -81,7 +83,11 @@ async def test_many_texts_fail_one_by_one_and_fit_the_openapi_document():
         assert await http.post({"texts": []}) == (200, {"results": []})
     assert status == 200
     assert [result.get("action") for result in answer["results"]] == ["block", "review", None]
-    assert answer["results"][2] == {"id": "x", "error": "the model failed on this text"}
+    assert answer["results"][2] == {
+        "id": "x",
+        "cause": "model_failed",
+        "error": "the model failed on this text",
+    }
     validate(document)
     success = document["paths"]["/v1/moderate"]["post"]["responses"]["200"]
     jsonschema.validate(answer, success["content"]["application/json"]["schema"] | document)
@@ -95,8 +101,8 @@ async def test_many_texts_fail_one_by_one_and_fit_the_openapi_document():
         (b"[" * 100_000, 400, "nested too deeply"),
         ({}, 400, "either `text` or `texts`"),
         ({"text": "a", "texts": ["b"]}, 400, "either `text` or `texts`"),
-        ({"text": 5}, 400, "$.text"),
-        ({"texts": ["a", None]}, 400, "$.texts[1]"),
+        ({"text": 5}, 400, "text is not a string"),
+        ({"texts": "a"}, 400, "$.texts"),
         ({"text": "nan"}, 422, "model failed"),
         ({"text": "x" * (MAX_TEXT_CHARACTERS + 1)}, 413, "characters"),
         ({"texts": ["x"] * (MAX_TEXTS + 1)}, 413, "texts"),

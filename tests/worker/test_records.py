@@ -5,12 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from kafka.consumer.fetcher import ConsumerRecord
 
+from modstream import Failure, Item
 from modstream.errors import InputError
+from modstream.failure import Cause
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.compat.record_limits import MAX_VALUE_BYTES
 from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import InputSettings
 from modstream_worker.stream.dead_letters import HEADER, DeadLetter, dead_letter
-from modstream_worker.stream.records import Decoder, Reason, Rejection, Request
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
@@ -21,7 +23,7 @@ ANY_JSON = st.recursive(
     ),
     max_leaves=6,
 )
-JUNK = Rejection(Reason.NOT_JSON, "not JSON")
+JUNK = Failure(Cause.NOT_JSON, "not JSON")
 
 
 def record(value, key=None, headers=()):
@@ -38,17 +40,17 @@ def decode(value, **options):
 @pytest.mark.parametrize(
     ("value", "options", "expected"),
     [
-        (b'{"id": "c1", "text": "hi", "surface": "bio"}', {}, Request("c1", "hi", "bio")),
-        (b'{"id": null, "text": ""}', {}, Request("texts:2:41", "")),
-        (b'\xef\xbb\xbf{"id": 0, "text": "hi"}', {}, Request(0, "hi")),
+        (b'{"id": "c1", "text": "hi", "surface": "bio"}', {}, Item("hi", "c1", "bio")),
+        (b'{"id": null, "text": ""}', {}, Item("", "texts:2:41")),
+        (b'\xef\xbb\xbf{"id": 0, "text": "hi"}', {}, Item("hi", 0)),
         (
             b'{"id": 123456789012345678901234, "text": "hi"}',
             {},
-            Request(123456789012345678901234, "hi"),
+            Item("hi", 123456789012345678901234),
         ),
-        (b'{"id": 1, "text": "a\\udc00b"}', {}, Request(1, "a\udc00b")),
-        (b'{"id": 1, "data": {"body": "hi"}}', {"text_field": "data.body"}, Request(1, "hi")),
-        ('{"你好"'.encode(), {"format": "text"}, Request("texts:2:41", '{"你好"')),
+        (b'{"id": 1, "text": "a\\udc00b"}', {}, Item("a\udc00b", 1)),
+        (b'{"id": 1, "data": {"body": "hi"}}', {"text_field": "data.body"}, Item("hi", 1)),
+        ('{"你好"'.encode(), {"format": "text"}, Item('{"你好"', "texts:2:41")),
     ],
 )
 def test_a_good_record_is_read(value, options, expected):
@@ -58,30 +60,30 @@ def test_a_good_record_is_read(value, options, expected):
 @pytest.mark.parametrize(
     ("value", "reason"),
     [
-        (None, Reason.TOMBSTONE),
-        (b"", Reason.NOT_JSON),
-        (b'{"text": "private', Reason.NOT_JSON),
-        pytest.param(b"[" * 100_000, Reason.NOT_JSON, id="deep"),
-        pytest.param(b" " * (MAX_VALUE_BYTES + 1), Reason.VALUE_TOO_LARGE, id="large"),
-        ('{"text": "你好"}'.encode("gbk"), Reason.NOT_UTF8),
-        (b'"private"', Reason.WRONG_TYPE),
-        (b'{"text": ["private"]}', Reason.WRONG_TYPE),
-        (b'{"text": "private", "id": true}', Reason.WRONG_TYPE),
-        (b'{"text": "private", "surface": 1}', Reason.WRONG_TYPE),
-        (b'{"text": null, "body": "private"}', Reason.NO_TEXT),
+        (None, Cause.TOMBSTONE),
+        (b"", Cause.NOT_JSON),
+        (b'{"text": "private', Cause.NOT_JSON),
+        pytest.param(b"[" * 100_000, Cause.NOT_JSON, id="deep"),
+        pytest.param(b" " * (MAX_VALUE_BYTES + 1), Cause.VALUE_TOO_LARGE, id="large"),
+        ('{"text": "你好"}'.encode("gbk"), Cause.NOT_UTF8),
+        (b'"private"', Cause.WRONG_TYPE),
+        (b'{"text": ["private"]}', Cause.WRONG_TYPE),
+        (b'{"text": "private", "id": true}', Cause.WRONG_TYPE),
+        (b'{"text": "private", "surface": 1.5}', Cause.WRONG_TYPE),
+        (b'{"text": null, "body": "private"}', Cause.NO_TEXT),
     ],
 )
 def test_a_bad_record_gets_a_reason_that_does_not_quote_it(value, reason):
     rejection = decode(value)
-    assert rejection.reason == reason
-    assert "private" not in rejection.detail
+    assert rejection.cause == reason
+    assert "private" not in rejection.error
 
 
 @quick
 @given(st.binary() | ANY_JSON.map(lambda document: json.dumps(document).encode()))
 def test_any_value_is_either_rejected_or_read_faithfully(value):
     result = decode(value)
-    assert isinstance(result, Rejection) or result.text == json.loads(value)["text"]
+    assert isinstance(result, Failure) or result.text == json.loads(value)["text"]
 
 
 @quick

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 
+from modstream.failure import Cause
 from modstream_worker.settings import PREFIX, variables
-from modstream_worker.stream.records import Reason
 from modstream_worker.telemetry import metrics
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -50,4 +50,5 @@ def test_every_metric_is_listed_with_its_type_labels_and_meaning():
 
 
 def test_every_reason_for_a_dead_letter_is_listed():
-    assert [reason for reason in Reason if not rows("worker.md", f"{reason}`")] == []
+    causes = set(Cause) - {Cause.MALFORMED_ROW}  # only files have rows
+    assert [cause for cause in causes if not rows("worker.md", f"{cause}`")] == []

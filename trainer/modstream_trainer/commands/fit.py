@@ -19,9 +19,10 @@ from modstream_trainer.commands import is_main_process, options, results, runs
 from modstream_trainer.data.datasets import Dataset, Parts, divide
 from modstream_trainer.data.labels import Labels
 from modstream_trainer.data.reading import read_stop_words, read_texts
-from modstream_trainer.evaluation.calibration import Traffic, calibrate
+from modstream_trainer.evaluation.calibration import calibrate
 from modstream_trainer.evaluation.metrics import Evaluation
 from modstream_trainer.evaluation.served_scores import has_cpu_graph, served_probabilities
+from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.export.staging import claim
 from modstream_trainer.models import vectors
 from modstream_trainer.models.initial import DEFAULT_ENCODER, RANDOM, new_model, single_stage

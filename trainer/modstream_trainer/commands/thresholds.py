@@ -6,10 +6,11 @@ from argparse import ArgumentParser, Namespace
 
 from modstream.errors import InputError
 from modstream.model.bundle import Bundle
+from modstream.scoring import NEVER
 from modstream_trainer.commands import options
 from modstream_trainer.commands.evaluate import labelled_for
-from modstream_trainer.evaluation.calibration import BLOCK_PRECISION, NEVER, Traffic
 from modstream_trainer.evaluation.served_scores import served_probabilities
+from modstream_trainer.evaluation.traffic import BLOCK_PRECISION, Traffic
 
 logger = logging.getLogger(__name__)
 

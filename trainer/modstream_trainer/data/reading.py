@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from modstream.errors import InputError
-from modstream.files import BadRecord, FileOptions, Record, column_key, read_records
+from modstream.failure import Failure
+from modstream.files import FileOptions, Record, column_key, read_records
 from modstream.files.decoding import decode_all
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream.text.normalize import fold
@@ -40,7 +41,7 @@ class Row(NamedTuple):
 def read_texts(paths: Iterable[Path], options: FileOptions) -> list[str]:
     """Distinct texts, whatever their labels."""
     records = (record for file in _files(paths) for record in _records(file, options))
-    return list(dict.fromkeys(record.text for record in records))
+    return list(dict.fromkeys("\n".join(record.texts) for record in records))
 
 
 def read_rows(
@@ -65,7 +66,7 @@ def read_rows(
         for record in records:
             try:
                 labels = _labels(record, names, lists, blanks) if names else (file.stem,)
-                rows.append(Row(record.text, labels, file, record.line, record.fields))
+                rows.append(Row("\n".join(record.texts), labels, file, record.line, record.fields))
             except ValueError as error:
                 problems.append(f"line {record.line}: {error}")
         _report_skipped(file, problems, len(records) - len(problems))
@@ -95,11 +96,11 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _records(file: Path, options: FileOptions) -> list[Record]:
     records, problems = [], []
     for record in read_records(file, options):
-        if isinstance(record, BadRecord):
+        if isinstance(record, Failure):
             problems.append(record.error)
-        elif len(record.text) > MAX_TEXT_CHARACTERS:
+        elif len("\n".join(record.texts)) > MAX_TEXT_CHARACTERS:
             problems.append(f"line {record.line}: is over {MAX_TEXT_CHARACTERS:,} characters")
-        elif record.text.strip():
+        elif "\n".join(record.texts).strip():
             records.append(record)
     _report_skipped(file, problems, len(records))
     return records

@@ -1,25 +1,14 @@
-"""Scores that mean what they say, and the thresholds that turn them into actions."""
+"""Scores that mean what they say."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy.special import expit, logit
 
-from modstream.errors import InputError
-from modstream.scoring import Floats
 from modstream_trainer.models.model import Model
 from modstream_trainer.training.supervised import Examples, losses
 
-BLOCK_PRECISION = 0.95
-NEVER = 1.0  # a threshold
 _BIAS_SPREAD = 2.0  # how far, in logits, a calibration is expected to move the scores
-_CANDIDATES = np.linspace(-4, 8, 241)  # thresholds, as logits
-_BLUR = 0.25  # in logits
-
-Flags = NDArray[np.bool_]
 
 
 def calibrate(model: Model, validation: Examples) -> None:
@@ -28,11 +17,11 @@ def calibrate(model: Model, validation: Examples) -> None:
     window_logits = model.window_logits(windows.tokens)
     raw = replace(spec, length_penalty=0.0).text_logits(window_logits, windows)
     penalty = spec.text_logits(window_logits, windows) - raw
-    weights = _weights(validation.weights, len(raw))
+    weights = np.ones(len(raw)) if validation.weights is None else validation.weights
     weights = weights * (windows.tokens.lengths[windows.firsts] > 2)  # blanks skip the network
     parts = (torch.from_numpy(part).double() for part in (raw, penalty, validation.targets))
     logits, offsets, targets = parts
-    counts = torch.from_numpy(weights / weights.mean())
+    counts = torch.from_numpy(weights / weights.mean()).double()
 
     labels = len(spec.labels)
     log_scale = torch.zeros(1 if spec.task == "multi-class" else labels, dtype=torch.double)
@@ -58,82 +47,3 @@ def calibrate(model: Model, validation: Examples) -> None:
         scale = log_scale.exp().to(classifier.weight)
         classifier.weight.mul_(scale[:, None])
         classifier.bias.mul_(scale).add_(bias.to(classifier.bias))
-
-
-class Flagged(NamedTuple):
-    """What one threshold does to the traffic."""
-
-    share: float
-    precision: float
-    recall: float
-
-
-class Traffic:
-    """Labelled scores, weighted to stand for live traffic.
-
-    With `sensitive_share`, the sensitive rows together weigh that share of the whole.
-    """
-
-    def __init__(
-        self,
-        scores: Floats,
-        sensitive: Flags,
-        weights: Floats | None = None,
-        sensitive_share: float | None = None,
-    ) -> None:
-        if sensitive.all() or not sensitive.any():
-            raise InputError("fitting thresholds needs both sensitive and normal texts")
-        shares = _weights(weights, len(scores))
-        good, bad = shares * ~sensitive, shares * sensitive
-        share = sensitive_share or bad.sum() / shares.sum()
-        order = np.argsort(-scores)
-        self._scores = scores[order].astype(np.float64)
-        self._bad = bad[order] * share / bad.sum()
-        self._all = self._bad + good[order] * (1 - share) / good.sum()
-
-    def at(self, threshold: float) -> Flagged:
-        above = self._scores >= threshold
-        caught, share = self._bad[above].sum(), self._all[above].sum()
-        return Flagged(share, caught / share if share else np.nan, caught / self._bad.sum())
-
-    def best_f1(self) -> float:
-        """The threshold with the best F1. Scores are blurred, so that no single row decides it."""
-        logits = logit(self._scores)
-
-        def f1(threshold: float) -> float:
-            above = expit((logits - threshold) / _BLUR)
-            return 2 * (self._bad @ above) / (self._all @ above + self._bad.sum())
-
-        return round(float(expit(max(_CANDIDATES, key=f1))), 4)
-
-    def for_precision(self, precision: float) -> float:
-        """The lowest threshold above which at least this share of texts is sensitive."""
-        return self._lowest(self._bad.cumsum() >= precision * self._all.cumsum() - 1e-12)
-
-    def for_share(self, share: float) -> float:
-        """The lowest threshold that flags at most this share of the traffic."""
-        return self._lowest(self._all.cumsum() <= share + 1e-12)
-
-    def thresholds(
-        self, block_precision: float = BLOCK_PRECISION, review_budget: float | None = None
-    ) -> tuple[float, float]:
-        """`review_at` and `block_at`. The budget is the share of traffic between the two."""
-        block_at = self.for_precision(block_precision)
-        if review_budget is None:
-            review_at = self.best_f1()
-            return review_at, max(review_at, block_at)
-        return min(self.for_share(self.at(block_at).share + review_budget), block_at), block_at
-
-    def _lowest(self, acceptable: Flags) -> float:
-        below = np.append(self._scores[1:], 0)
-        # A threshold cannot part equal scores.
-        cuts = np.flatnonzero(acceptable & (self._scores > below))
-        if not len(cuts):
-            return NEVER
-        low, high = below[cuts[-1]], self._scores[cuts[-1]]
-        roundings = (round(float(low + high) / 2, digits) for digits in range(2, 60))
-        return next(threshold for threshold in roundings if low < threshold < high)
-
-
-def _weights(weights: Floats | None, rows: int) -> NDArray[np.float64]:
-    return np.ones(rows) if weights is None else weights.astype(np.float64)

@@ -12,8 +12,9 @@ from scipy.stats import binom
 from modstream.errors import InputError
 from modstream.model.bundle import FULL_STAGE, Bundle
 from modstream.scoring import Floats, ModelInfo
-from modstream_trainer.evaluation.calibration import Flags, calibrate
+from modstream_trainer.evaluation.calibration import calibrate
 from modstream_trainer.evaluation.served_scores import has_cpu_graph, served_probabilities
+from modstream_trainer.evaluation.traffic import Flags
 from modstream_trainer.export.cpu_graph import add_cpu_graph
 from modstream_trainer.export.staging import copy_bundle
 from modstream_trainer.models.model import Model

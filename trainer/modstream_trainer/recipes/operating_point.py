@@ -5,7 +5,8 @@ from random import Random
 
 import numpy as np
 
-from modstream_trainer.evaluation.calibration import Traffic, calibrate
+from modstream_trainer.evaluation.calibration import calibrate
+from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.models.model import Model
 from modstream_trainer.recipes.corpus import Row
 from modstream_trainer.training.supervised import Examples

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from modstream.engine import Engine
+from modstream.failure import Failure
 from modstream.files import FileOptions, read_records
 from modstream.moderator import Moderator
-from modstream.verdict import Refusal
 from modstream_worker.commands import results
 from modstream_worker.commands.read_ahead import ReadAhead
 
@@ -41,8 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         table = Table("action")
     failed = total = 0
     for batch in batches:
-        answers = results.moderate_records(
-            moderator,
+        answers = moderator.moderate_many(
             batch,
             arguments.surface,
             explain=arguments.explain,
@@ -54,5 +53,5 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             results.write_json_lines(answers)
         total += len(answers)
-        failed += sum(isinstance(answer, Refusal) for answer in answers)
+        failed += sum(isinstance(answer, Failure) for answer in answers)
     return results.exit_status(failed, total)

@@ -8,20 +8,22 @@ from pathlib import Path
 
 from modstream.engine import Engine
 from modstream.errors import InputError
-from modstream.files import BadRecord, FileOptions, Record, read_records
+from modstream.failure import Failure
+from modstream.files import FileOptions, read_records
+from modstream.item import Item
 from modstream.moderator import Moderator
-from modstream.verdict import ACTIONS, Refusal, Verdict
+from modstream.verdict import ACTIONS, Verdict
 from modstream_worker.commands import results
 from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
 from modstream_worker.commands.read_ahead import ReadAhead
 from modstream_worker.commands.table import Table
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import Settings
-from modstream_worker.stream.records import Decoder, Rejection, position
 
-Batch = Sequence[Record | BadRecord]
-Pair = tuple[Verdict | Refusal, Verdict | Refusal]
+Batch = Sequence[Item | Failure]
+Pair = tuple[Verdict | Failure, Verdict | Failure]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,8 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
             cache=None if arguments.new_model else before.cache,  # one model scores only once
         )
         for batch in batches:
-            old = results.moderate_records(before, batch, arguments.surface, echo=echo)
-            new = results.moderate_records(after, batch, arguments.surface, echo=echo)
+            old = before.moderate_many(batch, arguments.surface, echo=echo)
+            new = after.moderate_many(batch, arguments.surface, echo=echo)
             notable = [pair for pair in zip(old, new, strict=True) if tally.count(*pair)]
             if table:
                 table.add(notable)
@@ -77,17 +79,12 @@ def _topic_batches(settings: Settings, topic: str, wanted: TopicRange) -> Iterat
     decoder = Decoder(settings.input)
     with open_range(settings.kafka, topic, wanted) as reader:
         for records in reader.batches(settings.batch.max_records):
-            yield [
-                BadRecord(position(record), None, request.detail)
-                if isinstance(request := decoder.decode(record), Rejection)
-                else Record(request.id, record.offset, request.text, request.surface, {})
-                for record in records
-            ]
+            yield list(map(decoder.decode, records))
 
 
 def _as_json(pair: Pair) -> object:
-    refusal = next((result for result in pair if isinstance(result, Refusal)), None)
-    return refusal or {"id": pair[0].id, "before": pair[0], "after": pair[1]}
+    failure = next((result for result in pair if isinstance(result, Failure)), None)
+    return failure or {"id": pair[0].id, "before": pair[0], "after": pair[1]}
 
 
 class _Tally:
@@ -96,9 +93,9 @@ class _Tally:
         self.relabelled = 0
         self.failed = 0
 
-    def count(self, before: Verdict | Refusal, after: Verdict | Refusal) -> bool:
+    def count(self, before: Verdict | Failure, after: Verdict | Failure) -> bool:
         """Whether the record deserves a look."""
-        if isinstance(before, Refusal) or isinstance(after, Refusal):
+        if isinstance(before, Failure) or isinstance(after, Failure):
             self.failed += 1
             return True
         self.actions[before.action, after.action] += 1

@@ -11,11 +11,11 @@ from itertools import chain
 from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.errors import InputError
+from modstream.failure import Cause
 from modstream.json_codec import to_json
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.settings import load_settings
 from modstream_worker.stream.dead_letters import DeadLetter, Found
-from modstream_worker.stream.records import Reason
 from modstream_worker.stream.replay import replay
 from modstream_worker.telemetry.logs import configure_logging
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="count by reason (default), print as JSON Lines, or send to the input topic again",
     )
     parser.add_argument(
-        "--reason", action="append", choices=list(map(str, Reason)), help="may be repeated"
+        "--reason", action="append", choices=list(map(str, Cause)), help="may be repeated"
     )
     parser.add_argument("--values", action="store_true", help="also list the original values")
     TopicRange.add_arguments(parser)

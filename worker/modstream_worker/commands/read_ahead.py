@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from threading import Condition, Thread
 
-from modstream.files import BadRecord, Record
+from modstream.failure import Failure
+from modstream.item import Item
 
 BATCH_RECORDS = 4_096
 BATCH_CHARACTERS = 1_000_000
@@ -12,28 +13,28 @@ BATCH_CHARACTERS = 1_000_000
 class ReadAhead:
     """Reads one batch ahead in a thread, starting at once."""
 
-    def __init__(self, records: Iterable[Record | BadRecord]) -> None:
+    def __init__(self, records: Iterable[Item | Failure]) -> None:
         self._changed = Condition()
-        self._batch: list[Record | BadRecord] = []
+        self._batch: list[Item | Failure] = []
         self._characters = 0
         self._ended = False
         self._error: Exception | None = None
         Thread(target=self._read, args=[records], daemon=True).start()
 
-    def __iter__(self) -> Iterator[list[Record | BadRecord]]:
+    def __iter__(self) -> Iterator[list[Item | Failure]]:
         while batch := self._take():
             yield batch
         if self._error:
             raise self._error
 
-    def _take(self) -> list[Record | BadRecord]:
+    def _take(self) -> list[Item | Failure]:
         with self._changed:
             self._changed.wait_for(lambda: self._batch or self._ended)
             batch, self._batch, self._characters = self._batch, [], 0
             self._changed.notify()
         return batch
 
-    def _read(self, records: Iterable[Record | BadRecord]) -> None:
+    def _read(self, records: Iterable[Item | Failure]) -> None:
         try:
             for record in records:
                 self._add(record)
@@ -43,14 +44,14 @@ class ReadAhead:
             self._ended = True
             self._changed.notify()
 
-    def _add(self, record: Record | BadRecord) -> None:
+    def _add(self, record: Item | Failure) -> None:
         with self._changed:
             while len(self._batch) >= BATCH_RECORDS or self._characters >= BATCH_CHARACTERS:
                 self._changed.wait()
-            if isinstance(record, Record):
+            if isinstance(record, Item):
                 # Other columns are not needed, and may be far larger than the text.
-                record = Record(record.id, record.line, record.text, record.surface, {})
-                self._characters += len(record.text)
+                record = Item(record.text, record.id, record.surface, record.kept)
+                self._characters += record.characters
             self._batch.append(record)
             if len(self._batch) == 1:
                 self._changed.notify()

@@ -1,37 +1,12 @@
-"""One result for each record, and how results leave the program."""
+"""How the results of `classify` and `compare` leave the program."""
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from modstream.files import BadRecord, Record
 from modstream.json_codec import to_json
-from modstream.moderator import Moderator
-from modstream.verdict import Refusal, Verdict, identified
 
 SOME_RECORDS_FAILED = 1
-
-
-def moderate_records(
-    moderator: Moderator,
-    batch: Sequence[Record | BadRecord],
-    surface: str | None,
-    *,
-    explain: bool = False,
-    mask: bool = False,
-    echo: bool = False,
-) -> list[Verdict | Refusal]:
-    """`surface` applies to the records that name none."""
-    good = [record for record in batch if isinstance(record, Record)]
-    surfaces = [record.surface or surface for record in good]
-    texts = [record.text for record in good]
-    results = iter(moderator.moderate_many(texts, surfaces, explain=explain, mask=mask))
-    return [
-        identified(next(results), record.id, record.text if echo else None)
-        if isinstance(record, Record)
-        else Refusal(id=record.id, error=record.error)
-        for record in batch
-    ]
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import load_settings
 from modstream_worker.stream.worker import Worker
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Health, serve_health
 from modstream_worker.telemetry.logs import configure_logging
 
 log = logging.getLogger(__name__)
@@ -25,21 +25,21 @@ def run(arguments: argparse.Namespace) -> int:
     _on_stop_signal(sys.exit)  # start-up may wait for long, and has nothing to drain
     settings = load_settings()
     configure_logging(settings.log_level)
-    kafka, pulse = settings.kafka, health.Pulse()
-    with health.serve_health(settings.metrics, alive=pulse.alive, ready=_ready):
-        wait_for_topics(kafka, {kafka.input_topic, *kafka.written_topics})
-        with open_moderator(settings) as moderator:
-            worker = Worker(settings, moderator, pulse)
+    kafka, health = settings.kafka, Health()
+    with serve_health(
+        settings.metrics,
+        alive=health.pulse.alive,
+        ready=lambda: health.kafka.up and health.model.up,
+    ):
+        wait_for_topics(kafka, {kafka.input_topic, *kafka.written_topics}, health.kafka)
+        with open_moderator(settings, health) as moderator:
+            worker = Worker(settings, moderator, health)
             _on_stop_signal(worker.stop)
             _collect_garbage_rarely()
             log.info("started", extra={"topic": kafka.input_topic, "delivery": kafka.delivery})
             worker.run()
     log.info("stopped")
     return 0
-
-
-def _ready() -> bool:
-    return health.KAFKA.up and health.MODEL.up
 
 
 def _on_stop_signal(action: Callable[[], object]) -> None:

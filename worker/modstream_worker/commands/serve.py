@@ -8,7 +8,7 @@ import sys
 from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
 from modstream_worker.http.server import listen, required_key, serve
 from modstream_worker.scoring.factory import open_moderator
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Health, serve_health
 from modstream_worker.telemetry.logs import configure_logging
 
 
@@ -25,10 +25,11 @@ def run(arguments: argparse.Namespace) -> int:
     http = settings.http.model_copy(update={k: v for k, v in address.items() if v is not None})
     api_key = required_key(http)
     configure_logging(settings.log_level)
+    health = Health()
     with (
-        health.serve_health(settings.metrics, alive=lambda: True, ready=lambda: health.MODEL.up),
-        open_moderator(settings) as moderator,
+        serve_health(settings.metrics, alive=lambda: True, ready=lambda: health.model.up),
+        open_moderator(settings, health) as moderator,
         listen(http) as listener,
     ):
-        asyncio.run(serve(listener, moderator, settings.batch, api_key))
+        asyncio.run(serve(listener, moderator, settings.batch, api_key, health.model))
     return 0

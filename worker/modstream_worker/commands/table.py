@@ -7,7 +7,8 @@ import regex
 from rich.console import Console
 from rich.text import Text
 
-from modstream.verdict import Refusal, Verdict
+from modstream.failure import Failure
+from modstream.verdict import Verdict
 
 _ACTION_STYLES = {"pass": "green", "review": "yellow", "block": "bold red"}
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}]")
@@ -32,7 +33,7 @@ class Table:
         self._id_width = 0
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
-    def add(self, rows: Sequence[Sequence[Verdict | Refusal]]) -> None:
+    def add(self, rows: Sequence[Sequence[Verdict | Failure]]) -> None:
         if not rows:
             return
         ids = [printable(str(row[0].id)) for row in rows]
@@ -46,10 +47,10 @@ class Table:
             for line in lines:
                 self._console.print(line)
 
-    def _line(self, identifier: str, results: Sequence[Verdict | Refusal]) -> Text:
+    def _line(self, identifier: str, results: Sequence[Verdict | Failure]) -> Text:
         line = Text(f"{identifier:<{self._id_width}}  ")
         for result in results:
-            if isinstance(result, Refusal):
+            if isinstance(result, Failure):
                 return line.append(f"{'error':<8}{printable(result.error)}", "magenta")
             line.append(f"{result.action:<8}", _ACTION_STYLES[result.action])
             line.append(f"{result.score:.3f}  {printable(result.label):<10} ")
@@ -58,14 +59,21 @@ class Table:
 
 
 def _highlighted(verdict: Verdict) -> Text:
-    whole = verdict.masked or verdict.text or ""
+    shown = verdict.masked or verdict.text or ""
+    texts = {None: shown} if isinstance(shown, str) else shown
+    line = Text(" | ").join(_marked(verdict, field, text) for field, text in texts.items())
+    notes = [": ".join(filter(None, [r.field, r.rule or r.category])) for r in verdict.reasons]
+    if notes := list(dict.fromkeys(filter(None, notes + [hit.term for hit in verdict.hits]))):
+        line.append(f"  [{printable(', '.join(notes))}]", "dim")
+    return line
+
+
+def _marked(verdict: Verdict, field: str | None, whole: str) -> Text:
     text = Text(printable(whole[:_SHOWN_CHARACTERS]))
-    for span in verdict.spans or ():
-        text.stylize("underline", span.start, span.end)
-    for hit in verdict.hits:
-        text.stylize("reverse", hit.start, hit.end)
+    for style, marks in (("underline", verdict.spans or ()), ("reverse", verdict.hits)):
+        for mark in marks:
+            if mark.field == field:
+                text.stylize(style, mark.start, mark.end)
     if len(whole) > _SHOWN_CHARACTERS:
         text.append("…")
-    if terms := list(dict.fromkeys(hit.term for hit in verdict.hits)):
-        text.append(f"  [{printable(', '.join(terms))}]", "dim")
     return text

@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import logging
 from collections.abc import Mapping
+from functools import partial
 from http import HTTPStatus
 from importlib.resources import files
 from time import perf_counter
@@ -12,18 +13,22 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from modstream.errors import InputError, ScorerUnavailableError
+from modstream.failure import Cause, Failure
 from modstream.json_codec import to_json
-from modstream.scoring import Status
-from modstream.verdict import Failure, Refusal, identified
 from modstream_worker.http.batcher import Batcher, OverloadedError
 from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_TEXTS, openapi_document, parse_request
-from modstream_worker.telemetry import health, metrics
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.health import Dependency
 
 log = logging.getLogger(__name__)
 
 _MODERATE = "/v1/moderate"
 _UPLOAD_SECONDS = 30
 _RETRY_SOON = {"Retry-After": "1"}
+_FAILURE_STATUS = {
+    Cause.TOO_LONG: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    Cause.MODEL_FAILED: HTTPStatus.UNPROCESSABLE_ENTITY,
+}
 _PAGE = {
     "/": ("index.html", "text/html"),
     "/page.js": ("page.js", "text/javascript"),
@@ -35,11 +40,11 @@ _PAGE_HEADERS = {
 }
 
 
-def build_app(batcher: Batcher, api_key: str | None) -> web.Application:
+def build_app(batcher: Batcher, api_key: str | None, model: Dependency) -> web.Application:
     app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_timed, _errors_as_json])
     app.router.add_post(_MODERATE, _Moderate(batcher, api_key).handle)
     app.router.add_get("/healthz", _constant(b"", "text/plain"))
-    app.router.add_get("/readyz", _ready)
+    app.router.add_get("/readyz", partial(_ready, model))
     document = to_json(openapi_document(needs_key=bool(api_key)))
     app.router.add_get("/openapi.json", _constant(document, "application/json"))
     for path, (name, content_type) in _PAGE.items():
@@ -65,22 +70,14 @@ class _Moderate:
             problem = f"send at most {MAX_TEXTS:,} texts in a request"
             return _problem(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, problem)
         results = await self._batcher.moderate(
-            [item.text for item in items],
-            [item.surface or body.surface for item in items],
-            explain=body.explain,
-            mask=body.mask,
+            items, explain=body.explain, mask=body.mask, echo=body.echo
         )
-        answers = [
-            identified(result, item.id, item.text if body.echo else None)
-            for item, result in zip(items, results, strict=True)
-        ]
-        if body.text is None:
-            return _json({"results": answers})
-        if not isinstance(results[0], Failure):
-            return _json(answers[0])
-        if results[0].status is Status.TOO_LONG:
-            return _json(answers[0], HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        return _json(answers[0], HTTPStatus.UNPROCESSABLE_ENTITY)
+        if body.texts is not None:
+            return _json({"results": results})
+        [result] = results
+        if isinstance(result, Failure):
+            return _json(result, _FAILURE_STATUS.get(result.cause, HTTPStatus.BAD_REQUEST))
+        return _json(result)
 
     def _is_authorized(self, request: web.Request) -> bool:
         if not self._api_key:
@@ -123,8 +120,8 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return _problem(HTTPStatus.INTERNAL_SERVER_ERROR, "internal error")
 
 
-async def _ready(_: web.Request) -> web.Response:
-    return web.Response(status=HTTPStatus.OK if health.MODEL.up else HTTPStatus.SERVICE_UNAVAILABLE)
+async def _ready(model: Dependency, _: web.Request) -> web.Response:
+    return web.Response(status=HTTPStatus.OK if model.up else HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 def _constant(content: bytes, content_type: str) -> Handler:
@@ -143,4 +140,4 @@ def _json(
 
 
 def _problem(status: int, error: str, headers: Mapping[str, str] | None = None) -> web.Response:
-    return _json(Refusal(error=error), status, headers)
+    return _json({"error": error}, status, headers)

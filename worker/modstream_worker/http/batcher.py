@@ -5,8 +5,10 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
+from modstream.failure import Failure
+from modstream.item import Item
 from modstream.moderator import Moderator
-from modstream.verdict import Failure, Verdict
+from modstream.verdict import Verdict
 from modstream_worker.settings import BatchSettings
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.observe import observe_verdicts
@@ -22,8 +24,7 @@ class OverloadedError(Exception):
 
 @dataclass
 class _Job:
-    texts: list[str]
-    surfaces: list[str | None]
+    items: list[Item | Failure]
     extras: dict[str, bool]
     cost: int
     answer: asyncio.Future[list[Verdict | Failure]]
@@ -44,11 +45,12 @@ class Batcher:
             raise OverloadedError
 
     async def moderate(
-        self, texts: list[str], surfaces: list[str | None], **extras: bool
+        self, items: list[Item | Failure], **extras: bool
     ) -> list[Verdict | Failure]:
         self.require_room()
-        cost = sum(map(len, texts)) + _COST_PER_TEXT * max(len(texts), 1)
-        job = _Job(texts, surfaces, extras, cost, asyncio.get_running_loop().create_future())
+        cost = sum(item.characters for item in items if isinstance(item, Item))
+        cost += _COST_PER_TEXT * max(len(items), 1)
+        job = _Job(items, extras, cost, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         self._waiting_cost += cost
         self._start_batches()
@@ -68,7 +70,7 @@ class Batcher:
         while self._waiting:
             job = self._waiting[0]
             fits = (
-                texts + len(job.texts) <= self._settings.max_records
+                texts + len(job.items) <= self._settings.max_records
                 and cost + job.cost <= _BATCH_COST
             )
             if jobs and not (fits and job.extras == jobs[0].extras):
@@ -76,7 +78,7 @@ class Batcher:
             self._waiting_cost -= self._waiting.popleft().cost
             if not job.answer.cancelled():  # its client has gone
                 jobs.append(job)
-                texts, cost = texts + len(job.texts), cost + job.cost
+                texts, cost = texts + len(job.items), cost + job.cost
         return jobs
 
     async def _answer(self, jobs: list[_Job]) -> None:
@@ -88,15 +90,13 @@ class Batcher:
                     job.answer.set_exception(error)
             return
         for job in jobs:
-            own = list(islice(results, len(job.texts)))
+            own = list(islice(results, len(job.items)))
             if not job.answer.cancelled():
                 job.answer.set_result(own)
 
     def _moderate(self, jobs: list[_Job]) -> list[Verdict | Failure]:
-        texts = [text for job in jobs for text in job.texts]
-        surfaces = [surface for job in jobs for surface in job.surfaces]
-        results = self._moderator.moderate_many(texts, surfaces, **jobs[0].extras)
-        judged = [(r, s) for r, s in zip(results, surfaces, strict=True) if isinstance(r, Verdict)]
-        observe_verdicts([r for r, _ in judged], [s for _, s in judged], self._moderator.policy)
-        metrics.BATCH_RECORDS.observe(len(texts))
+        items = [item for job in jobs for item in job.items]
+        results = self._moderator.moderate_many(items, **jobs[0].extras)
+        observe_verdicts([r for r in results if isinstance(r, Verdict)], self._moderator.policy)
+        metrics.BATCH_RECORDS.observe(len(items))
         return results

@@ -7,29 +7,33 @@ import msgspec
 from msgspec import Meta, Struct
 
 from modstream.errors import InputError
+from modstream.failure import Failure
+from modstream.fields import Fields
+from modstream.item import Item
 from modstream.json_codec import from_json
 from modstream.scoring import MAX_TEXT_CHARACTERS
-from modstream.verdict import Refusal, Verdict
+from modstream.verdict import Verdict
 
 MAX_BODY_BYTES = 4 << 20  # room for the longest text with every character escaped
 MAX_TEXTS = 1_000
 
 
-class Item(Struct):
-    """A text, with an id to echo and the surface that selects the policy's thresholds."""
+_FIELDS = Fields()
 
-    text: str
-    id: str | int | None = None
-    surface: str | None = None
+
+class Problem(Struct):
+    """Why a whole request got no answer."""
+
+    error: str
 
 
 class ModerateRequest(Struct):
-    """Either `text` or `texts`."""
+    """Either `text` or `texts`, each of which is a string or has `text`, `id` and `surface`."""
 
-    text: Annotated[str, Meta(examples=["今天天气不错"])] | None = None
-    texts: list[str | Item] | None = None
-    id: Annotated[str | int | None, Meta(description="Echoed; for `text` only")] = None
-    surface: Annotated[str | None, Meta(description="For the texts that name none")] = None
+    text: Annotated[Any, Meta(examples=["今天天气不错"])] = None
+    texts: list[Any] | None = None
+    id: Annotated[Any, Meta(description="Echoed; for `text` only")] = None
+    surface: Annotated[Any, Meta(description="For the texts that name none")] = None
     explain: Annotated[bool, Meta(description="Add the spans that drove the score")] = False
     mask: Annotated[bool, Meta(description="Add the text with hits starred out")] = False
     echo: Annotated[bool, Meta(description="Add the text")] = False
@@ -38,10 +42,14 @@ class ModerateRequest(Struct):
         if (self.text is None) == (self.texts is None):
             raise ValueError("send either `text` or `texts`")
 
-    def items(self) -> list[Item]:
-        if self.text is not None:
-            return [Item(self.text, self.id)]
-        return [Item(each) if isinstance(each, str) else each for each in self.texts or ()]
+    def items(self) -> list[Item | Failure]:
+        records = [{"text": self.text, "id": self.id}] if self.texts is None else self.texts
+        return [self._item({"text": each} if isinstance(each, str) else each) for each in records]
+
+    def _item(self, record: object) -> Item | Failure:
+        if isinstance(record, dict) and record.get("surface") in (None, ""):
+            record = record | {"surface": self.surface}
+        return _FIELDS.read(record)
 
 
 def parse_request(body: bytes) -> ModerateRequest:
@@ -63,17 +71,17 @@ _PROBLEMS = {
 
 
 def openapi_document(*, needs_key: bool) -> dict[str, Any]:
-    (request, verdict, refusal), schemas = msgspec.json.schema_components(
-        [ModerateRequest, Verdict, Refusal], ref_template="#/components/schemas/{name}"
+    (request, verdict, failure, problem), schemas = msgspec.json.schema_components(
+        [ModerateRequest, Verdict, Failure, Problem], ref_template="#/components/schemas/{name}"
     )
     results = {
         "description": "The answer to `texts`: one result each, in order",
         "type": "object",
         "required": ["results"],
-        "properties": {"results": {"type": "array", "items": {"oneOf": [verdict, refusal]}}},
+        "properties": {"results": {"type": "array", "items": {"oneOf": [verdict, failure]}}},
     }
     responses = {"200": _body("A verdict, or results", {"oneOf": [verdict, results]})}
-    responses |= {str(code): _body(meaning, refusal) for code, meaning in _PROBLEMS.items()}
+    responses |= {str(code): _body(meaning, problem) for code, meaning in _PROBLEMS.items()}
     operation = {
         "operationId": "moderate",
         "summary": "Moderate one text or many",

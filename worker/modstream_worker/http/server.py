@@ -13,6 +13,7 @@ from modstream.moderator import Moderator
 from modstream_worker.http.app import build_app
 from modstream_worker.http.batcher import Batcher
 from modstream_worker.settings import BatchSettings, HttpSettings, SettingsError, read_secret
+from modstream_worker.telemetry.health import Dependency
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,11 @@ def listen(settings: HttpSettings) -> socket.socket:
 
 
 async def serve(
-    listener: socket.socket, moderator: Moderator, batch: BatchSettings, api_key: str | None
+    listener: socket.socket,
+    moderator: Moderator,
+    batch: BatchSettings,
+    api_key: str | None,
+    model: Dependency,
 ) -> None:
     """Until SIGTERM or SIGINT; requests under way are then answered."""
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
@@ -59,7 +64,7 @@ async def serve(
         loop.add_signal_handler(number, stopping.set)
     logging.getLogger("aiohttp.server").addFilter(_drop_request_bytes)
     runner = web.AppRunner(
-        build_app(Batcher(moderator, batch), api_key),
+        build_app(Batcher(moderator, batch), api_key, model),
         access_log=None,
         handler_cancellation=True,
         shutdown_timeout=_DRAIN_SECONDS,

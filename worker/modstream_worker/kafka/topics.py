@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from modstream_worker.kafka.clients import connect, reporting_kafka_errors
 from modstream_worker.settings import KafkaSettings, SettingsError
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Dependency
 
 Headers = list[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
@@ -57,7 +57,9 @@ def describe_topics(settings: KafkaSettings, names: Collection[str]) -> dict[str
     return topics
 
 
-def wait_for_topics(settings: KafkaSettings, names: Collection[str]) -> dict[str, Topic]:
+def wait_for_topics(
+    settings: KafkaSettings, names: Collection[str], health: Dependency | None = None
+) -> dict[str, Topic]:
     """For start-up: gives Kafka time to come up, then fails with one line that names the cause."""
     deadline = time.monotonic() + settings.connect_timeout_seconds
     with reporting_kafka_errors(settings):
@@ -67,7 +69,8 @@ def wait_for_topics(settings: KafkaSettings, names: Collection[str]) -> dict[str
             except errors.RetriableError as error:
                 if time.monotonic() > deadline:
                     raise
-                health.KAFKA.failed(error)
+                if health:
+                    health.failed(error)
 
 
 def _count(description: Mapping[str, Any]) -> int:

@@ -9,39 +9,47 @@ from modstream.scoring import Scorer
 from modstream_worker.scoring.guard import GuardedScorer
 from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import Settings
-from modstream_worker.telemetry import health, metrics
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.health import Health
 from modstream_worker.telemetry.observe import observe_batch
 
 
 @contextmanager
-def open_moderator(settings: Settings) -> Iterator[Moderator]:
+def open_moderator(settings: Settings, health: Health | None = None) -> Iterator[Moderator]:
     """Triton or in-process scoring, Redis or the memory cache, a live policy, all metered.
 
     Waits for as long as Triton is unreachable.
     """
+    health = health or Health()
     with ExitStack() as stack:
         cache = policy = None
         if settings.redis.url:
-            cache = stack.enter_context(closing(RedisCache(settings.redis)))
-        scorer = GuardedScorer(_open_scorer(settings, stack))
+            cache = stack.enter_context(closing(RedisCache(settings.redis, health.redis)))
+        scorer = GuardedScorer(_open_scorer(settings, health, stack), health.model)
         if settings.policy:
             policy = live = stack.enter_context(closing(LivePolicy(settings.policy, scorer.model)))
             metrics.POLICY_BROKEN.set_function(lambda: live.error is not None)
-        moderator = Moderator(scorer, policy, cache=cache, observer=observe_batch)
+        moderator = Moderator(
+            scorer,
+            policy,
+            cache=cache,
+            observer=observe_batch,
+            max_characters=settings.max_characters,
+        )
         metrics.MODEL.follow(lambda: scorer.model().digest)
         metrics.POLICY.follow(lambda: moderator.policy.digest)
         yield moderator
 
 
-def _open_scorer(settings: Settings, stack: ExitStack) -> Scorer:
+def _open_scorer(settings: Settings, health: Health, stack: ExitStack) -> Scorer:
     # Each branch's libraries are slow to import and large in memory.
     if settings.triton.url:
         from modstream_worker.scoring.triton import TritonScorer
 
-        return stack.enter_context(closing(TritonScorer(settings.triton)))
+        return stack.enter_context(closing(TritonScorer(settings.triton, health.model)))
     from modstream.engine import Engine
 
     engine = Engine(settings.model, settings.device)
     engine.warm_up()
-    health.MODEL.succeeded()
+    health.model.succeeded()
     return engine

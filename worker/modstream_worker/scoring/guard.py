@@ -1,7 +1,6 @@
 """Tells a text that fails the model from a model that fails every text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from modstream.errors import ScorerUnavailableError
 from modstream.moderator import are_probabilities
 from modstream.scoring import ModelInfo, Scorer, Scores, Status
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Dependency
 
 KNOWN_GOOD_TEXT = "今天天气不错。"
 _CONFIRMATIONS = 5  # several, because each may reach another replica
@@ -29,7 +28,8 @@ def require_known_good(scores: Scores) -> None:
 class GuardedScorer:
     """Blames a text only if it keeps failing beside a good one. Anything else is an outage."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, health: Dependency) -> None:
+        self._health = health
         self._scorer = scorer
 
     def model(self) -> ModelInfo:
@@ -45,22 +45,11 @@ class GuardedScorer:
                 retried = [texts[row] for row in suspects] + [KNOWN_GOOD_TEXT]
                 again = self._scorer.score(retried, explain=explain)
                 require_known_good(again)
-                scores = _patched(scores, suspects, again)
+                if again.model != scores.model:
+                    raise ScorerUnavailableError("the model changed during a batch")
+                scores.patch(suspects.tolist(), again)
         except ScorerUnavailableError as error:
-            health.MODEL.failed(error)
+            self._health.failed(error)
             raise
-        health.MODEL.succeeded()
+        self._health.succeeded()
         return scores
-
-
-def _patched(scores: Scores, rows: NDArray[np.intp], again: Scores) -> Scores:
-    if again.model != scores.model:
-        raise ScorerUnavailableError("the model changed during a batch")
-    arrays = {}
-    for name in ("probabilities", "status", "escalated"):
-        arrays[name] = getattr(scores, name).copy()
-        arrays[name][rows] = getattr(again, name)[: len(rows)]
-    if scores.spans and again.spans:
-        for row, spans in zip(rows, again.spans, strict=False):
-            scores.spans[row] = spans
-    return replace(scores, **arrays)

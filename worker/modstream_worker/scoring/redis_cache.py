@@ -10,7 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from modstream_worker.settings import RedisSettings, SettingsError
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Dependency
 from modstream_worker.tls import load_certificates
 
 _RETRY_SECONDS = 1.0
@@ -19,7 +19,8 @@ _RETRY_SECONDS = 1.0
 class RedisCache:
     """After one failure, every lookup misses at once until a background check succeeds."""
 
-    def __init__(self, settings: RedisSettings) -> None:
+    def __init__(self, settings: RedisSettings, health: Dependency) -> None:
+        self._health = health
         self._ttl_seconds = settings.ttl_seconds
         self._client = _connect(settings)
         self._closed = threading.Event()
@@ -32,16 +33,16 @@ class RedisCache:
         threading.Thread(target=self._watch, name="redis-watch", daemon=True).start()
 
     def get(self, digest: str, keys: Sequence[bytes]) -> Sequence[bytes | None]:
-        if health.REDIS.up:
+        if self._health.up:
             prefix = _prefix(digest)
             try:
                 return self._client.execute_command("MGET", *[prefix + key for key in keys])
             except redis.RedisError as error:
-                _report(error)
+                self._report(error)
         return [None] * len(keys)
 
     def put(self, digest: str, entries: Mapping[bytes, bytes]) -> None:
-        if health.REDIS.up:
+        if self._health.up:
             prefix = _prefix(digest)
             pipeline = self._client.pipeline(transaction=False)
             for key, entry in entries.items():
@@ -49,7 +50,7 @@ class RedisCache:
             try:
                 pipeline.execute()
             except redis.RedisError as error:
-                _report(error)
+                self._report(error)
 
     def close(self) -> None:
         self._closed.set()
@@ -57,27 +58,26 @@ class RedisCache:
 
     def _watch(self) -> None:
         while not self._closed.wait(_RETRY_SECONDS):
-            if not health.REDIS.up:
+            if not self._health.up:
                 self._check()
 
     def _check(self) -> redis.RedisError | None:
         try:
             self._client.set("modstream:check", b"", ex=1)  # a full Redis would answer a ping
         except redis.RedisError as error:
-            _report(error)
+            self._report(error)
             return error
-        health.REDIS.succeeded()
+        self._health.succeeded()
         return None
+
+    def _report(self, error: redis.RedisError) -> None:
+        # The server's replies quote commands, which would make every failure a new log line.
+        unreachable = type(error) in (redis.ConnectionError, redis.TimeoutError)
+        self._health.failed(error if unreachable else type(error).__name__)
 
 
 def _prefix(digest: str) -> bytes:
     return f"modstream:{digest}:".encode()
-
-
-def _report(error: redis.RedisError) -> None:
-    # The server's replies quote commands, which would make every failure a new log line.
-    unreachable = type(error) in (redis.ConnectionError, redis.TimeoutError)
-    health.REDIS.failed(error if unreachable else type(error).__name__)
 
 
 def _connect(settings: RedisSettings) -> redis.Redis:

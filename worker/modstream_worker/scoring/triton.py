@@ -19,7 +19,7 @@ from modstream_worker.scoring.triton_channel import (
     WrongSetupError,
 )
 from modstream_worker.settings import SettingsError, TritonSettings
-from modstream_worker.telemetry import health
+from modstream_worker.telemetry.health import Dependency
 
 _MAX_ROWS = 8192  # max_batch_size in config.pbtxt
 _CHARACTERS_PER_DEADLINE = 25_000
@@ -34,7 +34,8 @@ class TritonScorer:
 
     _model: ModelInfo  # from the latest answer
 
-    def __init__(self, settings: TritonSettings) -> None:
+    def __init__(self, settings: TritonSettings, health: Dependency) -> None:
+        self._health = health
         self._settings = settings
         self._channel = TritonChannel(settings)
         self._closed = threading.Event()
@@ -106,7 +107,7 @@ class TritonScorer:
             except WrongSetupError as error:
                 raise SettingsError(str(error)) from None
             except ScorerUnavailableError as error:
-                health.MODEL.failed(error)
+                self._health.failed(error)
                 time.sleep(_POLL_SECONDS)
 
     def _watch(self) -> None:
@@ -115,7 +116,7 @@ class TritonScorer:
                 self._refresh()
             except ScorerUnavailableError as error:
                 if not self._closed.is_set():
-                    health.MODEL.failed(error)
+                    self._health.failed(error)
 
     def _refresh(self) -> None:
         """Notice a swap even when every text is cached.
@@ -123,10 +124,10 @@ class TritonScorer:
         Version numbers are free to ask for but can be reused, so now and then a text is scored.
         """
         versions = self._channel.served_versions()
-        if versions != self._versions or not health.MODEL.up or time.monotonic() > self._probe_due:
+        if versions != self._versions or not self._health.up or time.monotonic() > self._probe_due:
             self._probe()
             self._versions = versions
-            health.MODEL.succeeded()
+            self._health.succeeded()
 
 
 def _joined(parts: Sequence[Scores]) -> Scores:

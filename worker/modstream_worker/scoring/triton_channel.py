@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
-import orjson
 from tritonclient.grpc import InferenceServerClient, InferInput, InferRequestedOutput
 from tritonclient.utils import InferenceServerException
 
 from modstream.errors import ScorerUnavailableError
+from modstream.json_codec import from_json
 from modstream.scoring import ModelInfo, Scores, Span
 from modstream_worker.settings import TritonSettings
 from modstream_worker.tls import load_certificates
@@ -70,7 +70,7 @@ class TritonChannel:
             raise ScorerUnavailableError("Triton's answer was incomplete")
         spans = None
         if explain:
-            rows = map(orjson.loads, arrays["spans"].ravel())
+            rows = map(from_json, arrays["spans"].ravel())
             spans = [[Span(*span) for span in row] for row in rows]
         model = _parse_model(arrays["info"].item())
         status, escalated = arrays["status"].ravel(), arrays["escalated"].ravel()

@@ -6,9 +6,10 @@ import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.errors import InputError
+from modstream.failure import Failure
 from modstream.verdict import Source
 from modstream_worker.kafka.topics import Message, Topic
-from modstream_worker.stream.records import Rejection, key_for, position
+from modstream_worker.stream.records import key_for, position
 
 HEADER = "modstream.dead-letter"
 FORMAT_VERSION = 1
@@ -39,12 +40,12 @@ class DeadLetter(msgspec.Struct, frozen=True):
 Found = tuple[DeadLetter, ConsumerRecord]
 
 
-def dead_letter(record: ConsumerRecord, rejection: Rejection, topic: Topic) -> Message:
+def dead_letter(record: ConsumerRecord, failure: Failure, topic: Topic) -> Message:
     """As much of the record as the topic takes: all of it, all but its value, or none of it."""
 
     def note(whole: bool) -> tuple[str, bytes]:
         source = Source(record.topic, record.partition, record.offset)
-        letter = DeadLetter(FORMAT_VERSION, rejection.reason, rejection.detail, source, whole)
+        letter = DeadLetter(FORMAT_VERSION, failure.cause, failure.error, source, whole)
         return HEADER, msgspec.json.encode(letter)
 
     key = key_for(record, topic)

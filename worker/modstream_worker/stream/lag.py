@@ -7,10 +7,11 @@ from kafka.errors import KafkaTimeoutError
 from modstream_worker.stream.member import Member
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.records import ages
-from modstream_worker.telemetry import health, metrics
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.health import Dependency
 
 
-def survey(member: Member, pipeline: Pipeline) -> None:
+def survey(member: Member, pipeline: Pipeline, kafka: Dependency) -> None:
     """Asks the broker, since a paused consumer hears nothing of new records."""
     batches = pipeline.unpublished()
     records = [record for batch in batches for record in batch]
@@ -19,9 +20,9 @@ def survey(member: Member, pipeline: Pipeline) -> None:
     try:
         positions = member.positions()
     except KafkaTimeoutError:
-        health.KAFKA.failed("no answer from the input's brokers")
+        kafka.failed("no answer from the input's brokers")
         return
-    health.KAFKA.succeeded()
+    kafka.succeeded()
     in_flight = Counter(record.partition for record in records)
     for (_, number), (position, end) in positions.items():
         metrics.LAG.labels(number).set(max(end - position, 0) + in_flight[number])

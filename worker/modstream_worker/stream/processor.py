@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
 
+from modstream.failure import Cause, Failure
 from modstream.json_codec import to_json
 from modstream.moderator import Moderator
-from modstream.verdict import Failure, Source, Verdict
+from modstream.verdict import Source, Verdict
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.producer import Parcel
 from modstream_worker.kafka.topics import Message, Topic
 from modstream_worker.settings import Settings
 from modstream_worker.stream.dead_letters import dead_letter
-from modstream_worker.stream.records import Decoder, Reason, Rejection, Request, ages, key_for
+from modstream_worker.stream.records import ages, key_for
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.observe import observe_verdicts
 
@@ -28,8 +30,7 @@ class Outputs:
         default_factory=lambda: defaultdict(list)
     )
     verdicts: list[Verdict] = field(default_factory=list)
-    surfaces: list[str | None] = field(default_factory=list)
-    reasons: list[Reason] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
 
 
 class Processor:
@@ -46,24 +47,18 @@ class Processor:
     def process(self, records: Sequence[ConsumerRecord]) -> Outputs:
         """Raises `ScorerUnavailableError`, and may then be called again."""
         with metrics.STAGE.labels("decode").time():
-            decoded = list(map(self._decoder.decode, records))
-            requests = [each for each in decoded if type(each) is Request]
+            items = list(map(self._decoder.decode, records))
+        options = self._options
         results = self._moderator.moderate_many(
-            [request.text for request in requests],
-            [request.surface for request in requests],
-            explain=self._options.explain,
-            mask=self._options.masked,
+            items, explain=options.explain, mask=options.masked, echo=options.text
         )
-        outputs, remaining = Outputs(), iter(results)
+        outputs = Outputs()
         with metrics.STAGE.labels("encode").time():
-            for record, request in zip(records, decoded, strict=True):
-                if isinstance(request, Rejection):
-                    self._add_dead_letter(outputs, record, request)
-                elif isinstance(result := next(remaining), Failure):
-                    rejection = Rejection(Reason[result.status.name], result.error)
-                    self._add_dead_letter(outputs, record, rejection)
+            for record, result in zip(records, results, strict=True):
+                if isinstance(result, Failure):
+                    self._add_dead_letter(outputs, record, result)
                 else:
-                    self._add_verdict(outputs, record, request, result)
+                    self._add_verdict(outputs, record, result)
         return outputs
 
     def parcels(self, batches: Sequence[Outputs]) -> list[Parcel]:
@@ -78,17 +73,12 @@ class Processor:
         metrics.RECORDS.inc(len(records))
         metrics.BATCH_RECORDS.observe(len(records))
         metrics.END_TO_END.observe(ages(records))
-        observe_verdicts(outputs.verdicts, outputs.surfaces, self._moderator.policy)
-        for reason in outputs.reasons:
-            metrics.DEAD_LETTERS.labels(reason).inc()
+        observe_verdicts(outputs.verdicts, self._moderator.policy)
+        for cause in outputs.causes:
+            metrics.DEAD_LETTERS.labels(cause).inc()
 
-    def _add_verdict(
-        self, outputs: Outputs, record: ConsumerRecord, request: Request, verdict: Verdict
-    ) -> None:
-        verdict.id = request.id
+    def _add_verdict(self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict) -> None:
         verdict.source = Source(record.topic, record.partition, record.offset)
-        if self._options.text:
-            verdict.text = request.text
         topic = self._routes[verdict.action]
         key = key_for(record, topic)
         message = (key, to_json(verdict), record.headers)
@@ -96,20 +86,19 @@ class Processor:
             message = (key, _truncated(verdict), record.headers)
             if not topic.fits(message):
                 detail = f"with its id, key and headers, it is over {topic.max_bytes:,} bytes"
-                self._add_dead_letter(outputs, record, Rejection(Reason.VERDICT_TOO_LARGE, detail))
+                self._add_dead_letter(outputs, record, Failure(Cause.VERDICT_TOO_LARGE, detail))
                 return
         outputs.messages[topic.name, record.partition].append(message)
         outputs.verdicts.append(verdict)
-        outputs.surfaces.append(request.surface)
 
-    def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Rejection) -> None:
+    def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Failure) -> None:
         topic = self._dead_letter_topic
         outputs.messages[topic.name, record.partition].append(dead_letter(record, why, topic))
-        outputs.reasons.append(why.reason)
+        outputs.causes.append(why.cause)
 
 
 def _truncated(verdict: Verdict) -> bytes:
     """The decision without its bulk, so that padding a text with hits cannot evade a block."""
     hits = verdict.hits[:_HITS_KEPT_WHEN_TRUNCATED]
-    short = msgspec.structs.replace(verdict, hits=hits, text=None, masked=None, spans=None)
-    return to_json(msgspec.to_builtins(short) | {"truncated": True})
+    bulk = {"text": None, "masked": None, "spans": None}
+    return to_json(msgspec.structs.replace(verdict, hits=hits, truncated=True, **bulk))

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from kafka import ConsumerGroupMetadata
 from kafka.errors import KafkaError
 
+from modstream.failure import Cause
 from modstream.moderator import Moderator
 from modstream_worker.kafka.clients import naming_refusals
 from modstream_worker.kafka.topics import describe_topics
@@ -16,8 +17,8 @@ from modstream_worker.stream.member import Member
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Offsets, Publisher, TransactionalPublisher
-from modstream_worker.stream.records import Reason
-from modstream_worker.telemetry import health, metrics
+from modstream_worker.telemetry import metrics
+from modstream_worker.telemetry.health import Health
 
 DRAIN_SECONDS = 10.0
 _TICK_SECONDS = 1.0
@@ -25,14 +26,14 @@ _ROOM_SECONDS = 0.5
 
 
 class Worker:
-    def __init__(self, settings: Settings, moderator: Moderator, pulse: health.Pulse) -> None:
+    def __init__(self, settings: Settings, moderator: Moderator, health: Health) -> None:
         self._settings = settings
         self._moderator = moderator
-        self._pulse = pulse
+        self._health = health
         self._transactional_id = f"{settings.kafka.group_id}-{uuid.uuid4()}"
         self._stopping = False
         self._pipeline: Pipeline | None = None
-        for reason in Reason:
+        for reason in Cause:
             metrics.DEAD_LETTERS.labels(reason)  # a rate needs the zero before the first one
 
     def stop(self) -> None:
@@ -41,12 +42,12 @@ class Worker:
 
     def run(self) -> None:
         while not self._stopping:
-            self._pulse.beat()
+            self._health.pulse.beat()
             try:
                 with naming_refusals():
                     self._take_part()
             except KafkaError as error:
-                health.KAFKA.failed(error)
+                self._health.kafka.failed(error)
                 time.sleep(_TICK_SECONDS)
 
     def _take_part(self) -> None:
@@ -69,11 +70,11 @@ class Worker:
         # A healthy group may spend one session timeout waiting for a dead member.
         overdue_at = time.monotonic() + 2 * self._settings.kafka.session_timeout_seconds
         while not self._stopping:
-            self._pulse.beat()
+            self._health.pulse.beat()
             if generation := member.join():
                 return generation
             if time.monotonic() > overdue_at:
-                health.KAFKA.failed("cannot join the consumer group")
+                self._health.kafka.failed("cannot join the consumer group")
         return None
 
     def _serve_assignment(self, member: Member, pipeline: Pipeline) -> None:
@@ -85,9 +86,9 @@ class Worker:
         while self._pipeline is pipeline and not self._stopping:
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + _TICK_SECONDS
-                self._pulse.beat()
+                self._health.pulse.beat()
                 member.commit(pipeline.publisher.committable)
-                survey(member, pipeline)
+                survey(member, pipeline, self._health.kafka)
             room = pipeline.wait_for_room(_ROOM_SECONDS)
             metrics.PAUSED.set(not room)
             if not room:
@@ -109,7 +110,7 @@ class Worker:
         if pipeline is None:
             return {}
         with closing(pipeline), suppress(KafkaError):
-            if still_ours and health.MODEL.up:
+            if still_ours and self._health.model.up:
                 # No heartbeat is sent meanwhile.
                 pipeline.drain(min(DRAIN_SECONDS, self._settings.kafka.session_timeout_seconds / 2))
         forget_survey()

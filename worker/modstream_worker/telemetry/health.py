@@ -44,11 +44,6 @@ class Dependency:
             log.warning("%s is down: %s", self.name, self._reason)
 
 
-KAFKA = Dependency("kafka")
-MODEL = Dependency("model")
-REDIS = Dependency("redis")
-
-
 class Pulse:
     """Shows that a loop still turns. Before its first turn it is starting, which is alive."""
 
@@ -60,6 +55,16 @@ class Pulse:
 
     def alive(self) -> bool:
         return self._last is None or time.monotonic() - self._last < STALL_SECONDS
+
+
+class Health:
+    """One process's view of its services. A command makes it, and hands out its parts."""
+
+    def __init__(self) -> None:
+        self.kafka = Dependency("kafka")
+        self.model = Dependency("model")
+        self.redis = Dependency("redis")
+        self.pulse = Pulse()
 
 
 @contextmanager

@@ -84,6 +84,17 @@ VERDICTS = _counter(
     "action",
     "surface",
 )
+REASONS = _counter(
+    "modstream_reasons_total",
+    "Verdicts with each reason; the bundle and the policy name the categories and rules",
+    "kind",
+    "category",
+    "rule",
+    "action",
+)
+SKIPPED = _counter(
+    "modstream_skipped_records_total", "Change events that need no verdict", "reason"
+)
 DEAD_LETTERS = _counter("modstream_dead_letters_total", "Dead letters", "reason")
 SCORE = BulkHistogram(
     "modstream_score", "Scores of verdicts", [tenth / 10 for tenth in range(1, 11)]
@@ -120,7 +131,7 @@ CACHE_LOOKUPS = _counter(
 )
 SCORED_TEXTS = _counter("modstream_scored_texts_total", "Texts that the model scored")
 ESCALATED_TEXTS = _counter(
-    "modstream_escalated_texts_total", "Texts that a two-stage bundle sent on to its full model"
+    "modstream_escalated_texts_total", "Texts that a two-stage bundle passed to its full model"
 )
 
 DEPENDENCY_UP = _gauge(
@@ -131,6 +142,9 @@ DEPENDENCY_ERRORS = _counter(
 )
 MODEL = DigestGauge("modstream_model_info", "1 for the model in use")
 POLICY = DigestGauge("modstream_policy_info", "1 for the policy in use")
+MODEL_DEVICE = _gauge(
+    "modstream_model_device", "1 for where the model runs: `cpu` or `gpu`", "device"
+)
 POLICY_BROKEN = _gauge(
     "modstream_policy_broken", "1 while the policy file is broken and the last good one applies"
 )

@@ -18,12 +18,17 @@ def observe_batch(report: BatchReport) -> None:
         metrics.STAGE.labels(stage).observe(seconds)
 
 
-def observe_verdicts(
-    verdicts: Sequence[Verdict], surfaces: Sequence[str | None], policy: Policy
-) -> None:
-    mix = Counter(zip([verdict.action for verdict in verdicts], surfaces, strict=True))
+def observe_verdicts(verdicts: Sequence[Verdict], policy: Policy) -> None:
+    mix = Counter([(verdict.action, verdict.surface) for verdict in verdicts])
     for (action, surface), count in mix.items():
-        metrics.VERDICTS.labels(action, surface if surface in policy.surfaces else "other").inc(
-            count
-        )
+        named = surface is not None and str(surface) in policy.surfaces
+        metrics.VERDICTS.labels(action, surface if named else "other").inc(count)
+    reasons = Counter(
+        labels
+        for verdict in verdicts
+        if verdict.reasons
+        for labels in {(r.kind, r.category or "", r.rule or "", r.action) for r in verdict.reasons}
+    )
+    for labels, count in reasons.items():
+        metrics.REASONS.labels(*labels).inc(count)
     metrics.SCORE.observe([verdict.score for verdict in verdicts])
