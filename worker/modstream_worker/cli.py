@@ -9,6 +9,8 @@ COMMANDS = {
     "run": Command("modstream_worker.commands.run", "Moderate a Kafka topic"),
     "serve": Command("modstream_worker.commands.serve", "Moderate over HTTP"),
     "stack": Command("modstream_worker.commands.stack", "Start Kafka, Redis and Triton locally"),
+    "review": Command("modstream_worker.commands.review", "Serve the review console"),
+    "policy": Command("modstream_worker.commands.policy", "Check a policy, or look one up"),
     "compare": Command("modstream_worker.commands.compare", "Show which verdicts a change flips"),
     "backfill": Command("modstream_worker.commands.backfill", "Moderate part of a topic again"),
     "dead-letters": Command(
