@@ -29,6 +29,8 @@ _TOP: Table = (
     | {"surfaces": dict[str, Table], "lists": list[Table], "version": Literal[1]}
 )
 _LIST: Table = {
+    "name": str,
+    "category": str,
     "kind": Kind,
     "terms": list[str],
     "file": str,
@@ -104,7 +106,8 @@ class _Loader:
         terms = self._terms((*key, "terms"), table.get("terms", []))
         if "file" in table:
             terms += self._file_terms((*key, "file"), table["file"], table.get("encoding"))
-        return WordList(table["kind"], terms, table.get("sound", False), table.get("surfaces", ()))
+        options = table.keys() & {"sound", "surfaces", "name", "category"}
+        return WordList(table["kind"], terms, **{name: table[name] for name in options})
 
     def _terms(self, key: Key, terms: list[str]) -> list[str]:
         for number, term in enumerate(terms, 1):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from modstream.policy.thresholds import Thresholds, model_reasons
 from modstream.policy.words import WordList, WordLists, masked
 from modstream.scoring import Floats, ModelInfo, rounded
-from modstream.verdict import Reason, Verdict
+from modstream.verdict import Verdict
 
 MAX_REPORTED_HITS = 1_000  # keeps a verdict small enough for Kafka; all hits count and are masked
 
@@ -76,9 +76,9 @@ class Policy:
         if mask:
             for verdict, text in zip(verdicts, texts, strict=True):
                 verdict.masked = text
-        for index, action, hits in self._words.find(texts, surfaces) if self._words else ():
+        for index, reasons, hits in self._words.find(texts, surfaces) if self._words else ():
             verdict = verdicts[index]
-            verdict.add_reasons([Reason(kind="term", action=action)])
+            verdict.add_reasons(reasons)
             verdict.hits = tuple(hits[:MAX_REPORTED_HITS])
             if mask:
                 verdict.masked = masked(texts[index], hits)

@@ -11,7 +11,7 @@ from ahocorasick_rs import AhoCorasick
 from modstream.policy.false_matches import is_accident
 from modstream.policy.spellings import FOLDED, LETTERS, SOUNDS, SYMBOLS, Spelling
 from modstream.text.normalize import HAN, fold
-from modstream.verdict import Action, Hit
+from modstream.verdict import Action, Hit, Reason
 
 Kind = Literal["allow", "deny", "review"]  # in order of precedence
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -23,13 +23,20 @@ class WordList:
     terms: Sequence[str]
     sound: bool = False
     surfaces: Sequence[str] = ()  # empty: everywhere
+    name: str | None = None
+    category: str | None = None
+
+    @property
+    def reason(self) -> Reason:
+        action: Action = "block" if self.kind == "deny" else "review"
+        return Reason(kind="term", category=self.category, action=action, rule=self.name)
 
 
 class _Match(NamedTuple):
     start: int
     end: int
     term: str
-    kind: Kind
+    words: WordList
 
 
 class _Matcher:
@@ -62,7 +69,7 @@ class _Matcher:
                 continue
             if not is_accident(folded, matched, term):
                 first, last = bisect(folded_ends, matched[0]), bisect(folded_ends, matched[-1])
-                yield _Match(first, last + 1, term, words.kind)
+                yield _Match(first, last + 1, term, words)
 
 
 def _same_syllables(folded: str, matched: Sequence[int], term: str) -> bool:
@@ -94,28 +101,28 @@ class WordLists:
 
     def find(
         self, texts: Sequence[str], surfaces: Sequence[str | None]
-    ) -> Iterator[tuple[int, Action, list[Hit]]]:
-        """For each text with hits: its index, the action they call for, and the hits in order."""
+    ) -> Iterator[tuple[int, list[Reason], list[Hit]]]:
+        """For each text with hits: its index, a reason for each list, and the hits in order."""
         found: dict[int, list[_Match]] = {}
         for matcher in self._matchers:
             for index, matches in matcher.find(texts, surfaces):
                 found.setdefault(index, []).extend(matches)
         for index, candidates in found.items():
             if kept := _not_allowed(candidates):
-                action: Action = "block" if any(m.kind == "deny" for m in kept) else "review"
-                yield index, action, [Hit(m.term, m.start, m.end) for m in kept]
+                hits = {(m.start, m.end): Hit(m.term, m.start, m.end) for m in kept}
+                yield index, list(dict.fromkeys(m.words.reason for m in kept)), list(hits.values())
 
 
 def _not_allowed(matches: Iterable[_Match]) -> list[_Match]:
-    """Drop what lies inside an allow term, and all but one match of the same span."""
-    kept: dict[tuple[int, int], _Match] = {}
+    """Drop what lies inside an allow term."""
+    kept = []
     allowed_until = 0
-    for match in sorted(matches, key=lambda m: (m.start, -m.end, KINDS.index(m.kind))):
-        if match.kind == "allow":
+    for match in sorted(matches, key=lambda m: (m.start, -m.end, KINDS.index(m.words.kind))):
+        if match.words.kind == "allow":
             allowed_until = max(allowed_until, match.end)
         elif match.end > allowed_until:
-            kept.setdefault((match.start, match.end), match)
-    return list(kept.values())
+            kept.append(match)
+    return kept
 
 
 def masked(text: str, hits: Iterable[Hit]) -> str:

@@ -155,3 +155,10 @@ def test_every_hit_selects_the_text_that_matched(before, term, after, data):
         assert verdict.masked[start:end] == "*" * len(selected)
     covered = {index for _, start, end in spans for index in range(start, end)}
     assert all(verdict.masked[i] == text[i] for i in range(len(text)) if i not in covered)
+
+
+def test_each_list_that_hits_gives_one_reason_with_its_name_and_category():
+    adverts = WordList("review", ["刷单", "返利"], name="adverts", category="ads")
+    verdict = judge("刷单返利", adverts, WordList("deny", ["刷单"]))
+    reasons = [(r.kind, r.action, r.rule, r.category) for r in verdict.reasons]
+    assert reasons == [("term", "block", None, None), ("term", "review", "adverts", "ads")]
