@@ -32,14 +32,12 @@ class Explainer:
         if not evidence.any():
             return []
         edges = np.diff(evidence >= SHARE_OF_PEAK * evidence.max(), prepend=False, append=False)
-        return [
-            Span(
-                origins[offsets[first][0]],
-                origins[offsets[end - 1][1] - 1] + 1,
-                round(float(evidence[first:end].sum() / evidence.sum()), 3),
-            )
-            for first, end in np.flatnonzero(edges).reshape(-1, 2)
-        ]
+        spans = []
+        for first, end in np.flatnonzero(edges).reshape(-1, 2):
+            places = origins[offsets[first][0] : offsets[end - 1][1]]
+            weight = round(float(evidence[first:end].sum() / evidence.sum()), 3)
+            spans.append(Span(min(places), max(places) + 1, weight))
+        return sorted(spans)
 
     def _token_evidence(self, text: str, tokens: int) -> Floats:
         spec = self._spec

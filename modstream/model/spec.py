@@ -55,7 +55,7 @@ class Spec:
         return ModelInfo(digest, self.task, self.labels, self.sensitive, *thresholds)
 
     def windows(self, encoder: TextEncoder, texts: Sequence[str]) -> Windows:
-        return self.windowing(encoder([self.normalizer(text) for text in texts]))
+        return self.windowing(encoder(self.normalizer.many(texts)))
 
     def log_odds(self, logits: Floats) -> Floats:
         """Per row, the log-odds that it is sensitive. Needs a sensitive label."""

@@ -1,91 +1,19 @@
-"""One spelling for the many ways of typing the same text, for training, serving and word lists."""
+"""One spelling for the many ways of typing the same text, for training and serving."""
 
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
-import opencc
 import regex
 
-_INVISIBLE = regex.compile(
-    r"[\p{Cc}\p{Cf}\p{Cs}\p{Default_Ignorable_Code_Point}\p{Script=Inherited}"
-    r"\p{Emoji_Modifier}\u0488\u0489\u2800]"
-)
+from modstream.text.cleaning import PLAIN, UNDISGUISED, Cleaner
+from modstream.text.folding import HAN, fold
+from modstream.text.markup import visible_many, visible_with_origins
+
+__all__ = ["HAN", "Normalizer", "fold"]
+
 _SURROGATE = regex.compile(r"\p{Cs}")
-_ACCENTED_LATIN = regex.compile(r"\p{Script=Latin}")
-HAN = regex.compile(r"\p{Script=Han}")
-# Quotes and dashes, then Taiwan and Hong Kong forms that OpenCC's character table lacks.
-_VARIANTS = (
-    dict.fromkeys("“”„「」『』", '"')
-    | dict.fromkeys("‘’", "'")
-    | dict.fromkeys("—–―", "-")
-    | dict(zip("妳牠著瞭揹鍊簷衞敍枱鑛痺睪暱甦", "你它着了背链檐卫叙台矿痹睾昵苏", strict=True))
-)
-
-# Spaces and symbols that carry no meaning, unlike sentence punctuation and emoji.
-_FILLER = r'[^\p{L}\p{M}\p{N},。!?:;"、()《》[\p{Emoji}--[#*]]]'
-_INSERTED = regex.compile(
-    rf"{_FILLER}(?<!{_FILLER}.)(?:"
-    rf"(?<=\p{{Script=Han}}.){_FILLER}*+"
-    rf"|{_FILLER}*+(?=\p{{Script=Han}})"
-    rf"|(?<=(?<![a-z'])[a-z].)(?<!'){_FILLER}*+(?=[a-z](?![a-z']))"  # s.b, n m s l
-    r")",
-    regex.V1,
-)
 _SYMBOLS = regex.compile(r"[\p{P}\p{S}]+")
-_REMEMBERED_CHARACTERS = 65_536
-
-
-@cache
-def _simplifier() -> opencc.OpenCC:
-    return opencc.OpenCC("t2s")
-
-
-def _simplify(character: str) -> str:
-    # A few simplified forms are themselves traditional forms of another character.
-    return _simplifier().convert(_simplifier().convert(character))
-
-
-def _fold_part(character: str) -> str:
-    if character.isspace():
-        return " "
-    if _INVISIBLE.match(character):
-        return ""
-    if character in _VARIANTS:
-        return _VARIANTS[character]
-    if HAN.match(character):
-        return _simplify(character)
-    if _ACCENTED_LATIN.match(character):
-        return unicodedata.normalize("NFD", character)[0]
-    return character
-
-
-class _Folds(dict[int, str]):
-    """A `str.translate` table that fills itself as characters are met."""
-
-    def __missing__(self, code: int) -> str:
-        plain = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", chr(code)).casefold())
-        # One Arabic ligature expands to 18 characters; cost must stay in step with the input.
-        folded = "".join(map(_fold_part, plain)) if len(plain) <= 4 else chr(code)
-        if len(self) < _REMEMBERED_CHARACTERS:
-            self[code] = folded
-        return folded
-
-
-_FOLDS = _Folds()
-
-
-def fold(text: str) -> str:
-    """Remove differences of case, width, accent and script, and drop invisible characters.
-
-    Each character folds on its own, to at most four, so offsets can be traced back.
-    """
-    return text.translate(_FOLDS)
-
-
-def fold_with_origins(text: str) -> tuple[str, list[int]]:
-    """`fold(text)`, and for each of its characters the index in `text` that it came from."""
-    return fold(text), [i for i, character in enumerate(text) for _ in _FOLDS[ord(character)]]
 
 
 @dataclass(frozen=True)
@@ -96,9 +24,46 @@ class Normalizer:
     remove_symbols: bool = False
     segment_words: bool = False
     stop_words: tuple[str, ...] = ()
+    # With `fold`, also sees through markup, look-alikes and padding. Off in format-1 bundles.
+    undisguise: bool = False
 
     def __call__(self, text: str) -> str:
-        text = _INSERTED.sub("", fold(text)) if self.fold else _SURROGATE.sub("", text)
+        return self.many([text])[0]
+
+    def many(self, texts: Sequence[str]) -> list[str]:
+        """Far faster than one text at a time."""
+        if not self.fold:
+            cleaned = [_SURROGATE.sub("", text) for text in texts]
+        else:
+            cleaned = self._cleaner(visible_many(texts) if self.undisguise else texts)
+        if self.remove_symbols or self.segment_words or self.stop_words:
+            cleaned = list(map(self._by_words, cleaned))
+        return list(map(str.strip, cleaned))
+
+    def with_origins(self, text: str) -> tuple[str, list[int]]:
+        """`self(text)`, and for each of its characters the index in `text` that it came from."""
+        normalized = self(text)
+        source, source_origins = self._cleaned_with_origins(text)
+        origins, at = [], 0
+        for character in normalized:
+            # After cleaning, characters are only dropped and spaces only added.
+            if not character.isspace():
+                at = source.index(character, at) + 1
+            origins.append(source_origins[at - 1])
+        return normalized, origins
+
+    def _cleaned_with_origins(self, text: str) -> tuple[str, Sequence[int]]:
+        if not self.fold:
+            return text, range(len(text))
+        shown, places = visible_with_origins(text) if self.undisguise else (text, range(len(text)))
+        cleaned, origins = self._cleaner.with_origins(shown)
+        return cleaned, [places[origin] for origin in origins]
+
+    @property
+    def _cleaner(self) -> Cleaner:
+        return UNDISGUISED if self.undisguise else PLAIN
+
+    def _by_words(self, text: str) -> str:
         if self.remove_symbols:
             text = _SYMBOLS.sub(" ", text)
         if self.segment_words or self.stop_words:
@@ -106,20 +71,8 @@ class Normalizer:
 
             words = (word for word in rjieba.cut(text) if word not in self._folded_stop_words)
             text = (" " if self.segment_words else "").join(words)
-        return text.strip()
+        return text
 
     @cached_property
     def _folded_stop_words(self) -> frozenset[str]:
         return frozenset(map(fold, self.stop_words) if self.fold else self.stop_words)
-
-    def with_origins(self, text: str) -> tuple[str, list[int]]:
-        """`self(text)`, and for each of its characters the index in `text` that it came from."""
-        normalized = self(text)
-        source, source_origins = fold_with_origins(text) if self.fold else (text, range(len(text)))
-        origins, at = [], 0
-        for character in normalized:
-            # After folding, characters are only dropped and spaces only added.
-            if not character.isspace():
-                at = source.index(character, at) + 1
-            origins.append(source_origins[at - 1])
-        return normalized, origins

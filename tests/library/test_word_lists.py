@@ -6,7 +6,7 @@ from modstream import Moderator
 from modstream.policy import Policy
 from modstream.policy.policy import MAX_REPORTED_HITS
 from modstream.policy.words import WordList
-from modstream.text.normalize import fold
+from modstream.text.folding import fold
 from tests.scorers import ScriptedScorer
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from modstream.errors import InputError
 from modstream.model.spec import Spec
 from modstream.scoring import Floats, ModelInfo, Task
-from modstream.text.normalize import fold
+from modstream.text.folding import fold
 
 YES = frozenset({"1", "true", "yes", "y", "是"})
 NO = frozenset({"0", "false", "no", "n", "否"})

@@ -13,7 +13,7 @@ from modstream.failure import Failure
 from modstream.files import FileOptions, Record, column_key, read_records
 from modstream.files.decoding import decode_all
 from modstream.scoring import MAX_TEXT_CHARACTERS
-from modstream.text.normalize import fold
+from modstream.text.folding import fold
 from modstream_trainer.data.labels import HARMLESS, NO, YES
 
 _CORRECTION_COLUMNS = {"correction", "correctedlabel", "更正", "人工标签", "复核结果"}

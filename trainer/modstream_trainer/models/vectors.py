@@ -15,7 +15,8 @@ from modstream.errors import InputError
 from modstream.model.network import Network
 from modstream.model.spec import Architecture, Spec
 from modstream.scoring import Floats
-from modstream.text.normalize import HAN, Normalizer, fold
+from modstream.text.folding import HAN, fold
+from modstream.text.normalize import Normalizer
 from modstream.text.tokenizing import TextEncoder
 from modstream.text.windows import Windowing
 from modstream_trainer.models.model import Model

@@ -9,7 +9,7 @@ from pypinyin import Style, lazy_pinyin
 from tokenizers import AddedToken, Tokenizer
 from torch import Tensor, nn
 
-from modstream.text.normalize import HAN, fold
+from modstream.text.folding import HAN, fold
 from modstream.text.tokenizing import TextEncoder
 from modstream_trainer.models.model import Model
 

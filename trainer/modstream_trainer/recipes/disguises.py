@@ -8,7 +8,7 @@ from random import Random
 
 import opencc
 
-from modstream.text.normalize import HAN, fold
+from modstream.text.folding import HAN, fold
 from modstream_trainer.models.vocabulary import sound
 from modstream_trainer.recipes.lexicon import (
     ABUSE,

@@ -13,7 +13,7 @@ from torch.nn.utils import parametrize
 
 from modstream.model.layouts import Padded
 from modstream.model.network import Network
-from modstream.text.normalize import HAN
+from modstream.text.folding import HAN
 from modstream_trainer.models.model import Model, tensors
 from modstream_trainer.models.vocabulary import sound
 from modstream_trainer.training.batching import LengthBuckets
