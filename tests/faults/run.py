@@ -220,7 +220,7 @@ class FaultRun:
             worker.stop()
 
     def kill_broker(self):
-        self._kafka.kill()
+        self._kafka.brokers[0].kill()
         self._kafka.start()
 
     def kill_triton(self):

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         alive=health.pulse.alive,
         ready=lambda: health.kafka.up and health.model.up,
     ):
-        wait_for_topics(kafka, {kafka.input_topic, *kafka.written_topics}, health.kafka)
+        wait_for_topics(kafka, {*kafka.input_topics, *kafka.written_topics}, health.kafka)
         with open_moderator(settings, health) as moderator:
             worker = Worker(settings, moderator, health)
             _on_stop_signal(worker.stop)

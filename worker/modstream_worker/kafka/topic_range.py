@@ -1,12 +1,11 @@
 """Reading part of a topic, between two times or offsets, without joining any group."""
 
 import argparse
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Self
 
 from kafka import KafkaConsumer, TopicPartition
@@ -15,23 +14,19 @@ from kafka.errors import KafkaTimeoutError
 
 from modstream.errors import InputError
 from modstream_worker.kafka.clients import open_consumer, reporting_kafka_errors
+from modstream_worker.kafka.times import parse_time
 from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.settings import KafkaSettings
 
 Bound = datetime | int | None  # a time, an offset, or the topic's edge
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _POLL_MS = 200
 
 
 def parse_bound(word: str) -> datetime | int:
     try:
-        if word.isdecimal():
-            return int(word)
-        if age := re.fullmatch(r"(\d+)([smhd])", word):
-            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-        return datetime.fromisoformat(word).astimezone()
-    except (ValueError, OverflowError):
+        return int(word) if word.isdecimal() else parse_time(word)
+    except ValueError:
         raise argparse.ArgumentTypeError(
             f"{word!r} is not an offset (1200), an age (90m, 2h, 7d) or a time (2025-03-01T08:00)"
         ) from None

@@ -1,5 +1,7 @@
 """Brokers, topics and delivery."""
 
+import re
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -9,16 +11,21 @@ from pydantic import (
     model_validator,
 )
 
+from modstream_worker.kafka.times import parse_time
 from modstream_worker.settings.sections import Login, Seconds, TopicName, is_address
 
-_ROUTE = r" *[^=,]+= *[A-Za-z0-9._-]{1,249} *"
+_TOPIC = r"[A-Za-z0-9._-]{1,249}"
+_ROUTE = rf" *[^=,]+= *{_TOPIC} *"
+_EXTENSION = r" *[A-Za-z]+ *=[ -+\--~]+"  # RFC 7628's keys and values, without commas
 
 
 class KafkaSettings(Login):
     bootstrap_servers: str = "localhost:9092"
     """Brokers as `host:port`, separated by commas"""
-    input_topic: TopicName = "texts"
-    """Topic to moderate"""
+    input_topic: str = "texts"
+    """Topics to moderate, separated by commas"""
+    start_from: str = "earliest"
+    """Where a new group starts: `earliest`, `now`, an age (`2h`) or a time (`2025-03-01T08:00Z`)"""
     output_topic: TopicName = "verdicts"
     """Topic for verdicts whose action has no topic of its own"""
     pass_topic: TopicName | None = None
@@ -31,6 +38,8 @@ class KafkaSettings(Login):
     """Topics that also get the verdicts with a reason in a category, as `self_harm=care,…`"""
     decisions_topic: TopicName = "decisions"
     """Topic for the review console's decisions"""
+    policy_topic: TopicName = "policies"
+    """Compacted topic that keeps each policy's content under its digest; created if missing"""
     dead_letter_topic: TopicName = "texts.dead"
     """Topic for records that cannot be moderated"""
     group_id: str = "modstream"
@@ -49,6 +58,8 @@ class KafkaSettings(Login):
     """`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`"""
     token_file: FilePath | None = None
     """File that holds the OAUTHBEARER token; read again for every login"""
+    sasl_extensions: Annotated[str, Field(pattern=rf"^{_EXTENSION}(,{_EXTENSION})*$")] | None = None
+    """Sent with the OAUTHBEARER token, as `logicalCluster=lkc-1,identityPoolId=pool-1`"""
 
     @field_validator("bootstrap_servers")
     @classmethod
@@ -58,10 +69,27 @@ class KafkaSettings(Login):
             raise ValueError("expected host:port, separated by commas")
         return ",".join(addresses)
 
+    @field_validator("input_topic")
+    @classmethod
+    def _check_input_topics(cls, topics: str) -> str:
+        names = dict.fromkeys(name.strip() for name in topics.split(","))
+        if not all(re.fullmatch(_TOPIC, name) for name in names):
+            raise ValueError("expected names of letters, digits and ._-, separated by commas")
+        return ",".join(names)
+
+    @field_validator("start_from")
+    @classmethod
+    def _check_start(cls, start: str) -> str:
+        if start != "earliest":
+            parse_time(start)
+        return start
+
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        if self.input_topic in self.written_topics:
+        if self.written_topics.intersection(self.input_topics):
             raise ValueError("INPUT_TOPIC is also written to, which would loop for ever")
+        if self.policy_topic in {*self.input_topics, *self.written_topics}:
+            raise ValueError("POLICY_TOPIC must differ from the other topics")
         if self.dead_letter_topic in self.verdict_topics.values():
             raise ValueError("DEAD_LETTER_TOPIC must differ from the topics for verdicts")
         return self
@@ -70,6 +98,8 @@ class KafkaSettings(Login):
     def _check_security(self) -> Self:
         self._require_tls(self.uses_tls, "set SECURITY_PROTOCOL to SSL or SASL_SSL")
         has_password = self.password or self.password_file
+        if self.sasl_extensions and not (self.uses_sasl and self.sasl_mechanism == "OAUTHBEARER"):
+            raise ValueError("SASL_EXTENSIONS need a login with SASL_MECHANISM OAUTHBEARER")
         if not self.uses_sasl:
             if self.username or has_password or self.token_file:
                 raise ValueError("a login needs SECURITY_PROTOCOL SASL_SSL or SASL_PLAINTEXT")
@@ -101,11 +131,22 @@ class KafkaSettings(Login):
     @property
     def category_routes(self) -> dict[str, str]:
         """The extra topic for each category that has one."""
-        routes = self.category_topics.split(",") if self.category_topics else []
-        pairs = (route.split("=") for route in routes)
-        return {category.strip(): topic.strip() for category, topic in pairs}
+        return _pairs(self.category_topics)
+
+    @property
+    def oauth_extensions(self) -> dict[str, str]:
+        return _pairs(self.sasl_extensions)
 
     @property
     def written_topics(self) -> set[str]:
         routed = self.category_routes.values()
         return {*self.verdict_topics.values(), *routed, self.dead_letter_topic}
+
+    def start_time(self) -> datetime | None:
+        """None for the earliest record. `now` and ages count from this call."""
+        return None if self.start_from == "earliest" else parse_time(self.start_from)
+
+
+def _pairs(listed: str | None) -> dict[str, str]:
+    pairs = (pair.split("=", 1) for pair in listed.split(",")) if listed else ()
+    return {name.strip(): value.strip() for name, value in pairs}

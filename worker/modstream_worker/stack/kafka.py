@@ -1,4 +1,4 @@
-"""A one-node Apache Kafka in KRaft mode, run from Apache's jars."""
+"""Apache Kafka in KRaft mode, with one broker or several, run from Apache's jars."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from kafka.admin import KafkaAdminClient, NewTopic
 
 from modstream_worker.stack.downloads import cached, conda_programs, run_installer
 from modstream_worker.stack.sandbox import Command
-from modstream_worker.stack.service import HOST, POLL_SECONDS, Service, free_port
+from modstream_worker.stack.service import HOST, POLL_SECONDS, Server, Service, free_port
 
 KAFKA_VERSION = "4.1.1"
 OLDEST_JAVA = 17
@@ -34,22 +34,18 @@ _POM = f"""<project>
 </project>"""
 
 # A short-lived broker beside busy workers: the optimising compiler costs more than it saves.
-JAVA_OPTIONS = ("-Xms256m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+JAVA_OPTIONS = ("-Xms128m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 _SHORT_PAUSES = "-XX:MaxTenuringThreshold=0"
 _LOG_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 )
 
-_ONE_NODE = {
+_PROPERTIES = {
     "process.roles": "broker,controller",
-    "node.id": "1",
     "controller.listener.names": "CONTROLLER",
     "auto.create.topics.enable": "false",
-    "offsets.topic.replication.factor": "1",
     "offsets.topic.num.partitions": "1",
-    "transaction.state.log.replication.factor": "1",
-    "transaction.state.log.min.isr": "1",
     "transaction.state.log.num.partitions": "1",
     "group.initial.rebalance.delay.ms": "0",
     "group.min.session.timeout.ms": "1000",
@@ -57,48 +53,44 @@ _ONE_NODE = {
     "broker.heartbeat.interval.ms": "500",
     "broker.session.timeout.ms": "4000",  # a killed broker cannot return sooner
     "log.cleaner.dedupe.buffer.size": "8388608",
+    "num.network.threads": "2",
+    "num.io.threads": "4",
+    "background.threads": "2",
 }
+_MOST_REPLICAS = 3
 
 
-class Kafka(Service):
-    """Plain text on `port`. `listeners` adds protocols, as in `{"SASL_SSL": free_port()}`."""
+class Broker(Service):
+    """One node of a cluster. `controllers` has every node's address for the quorum, by id."""
 
     ready_line = "Kafka Server started"
 
     def __init__(
         self,
-        properties: Mapping[str, str] = {},
-        listeners: Mapping[str, int] = {},
-        format_arguments: Sequence[str] = (),
+        node_id: int,
+        controllers: Mapping[int, str],
+        properties: Mapping[str, object],
+        listeners: Mapping[str, int],
+        format_arguments: Sequence[str],
     ) -> None:
         super().__init__("Kafka")
+        self.node_id = node_id
         self._format_arguments = format_arguments
         self._data = self.folder / "data"
         self._properties = self.folder / "server.properties"
-        controller = f"{HOST}:{free_port()}"
         ports = {"PLAINTEXT": self.port, **listeners}
         advertised = ",".join(f"{protocol}://{HOST}:{port}" for protocol, port in ports.items())
         protocols = ",".join(f"{protocol}:{protocol}" for protocol in ports)
         settings = {
-            **_ONE_NODE,
+            "node.id": node_id,
             "log.dirs": self._data,
-            "controller.quorum.voters": f"1@{controller}",
-            "listeners": f"{advertised},CONTROLLER://{controller}",
+            "controller.quorum.voters": ",".join(f"{n}@{at}" for n, at in controllers.items()),
+            "listeners": f"{advertised},CONTROLLER://{controllers[node_id]}",
             "advertised.listeners": advertised,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
             **properties,
         }
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-
-    def create_topics(
-        self, *names: str, partitions: int = 4, config: Mapping[str, str] = {}
-    ) -> None:
-        with closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
-            admin.create_topics(
-                [NewTopic(name, partitions, 1, topic_configs=dict(config)) for name in names]
-            )
-            while not set(names) <= set(admin.list_topics()):
-                time.sleep(POLL_SECONDS)
 
     def launch(self) -> None:
         if not self._data.exists():
@@ -117,6 +109,72 @@ class Kafka(Service):
 
     def _arguments(self) -> Command:
         return ["kafka.Kafka", self._properties]
+
+
+class Kafka(Server):
+    """A cluster, in plain text at `address`. `with` starts and removes it.
+
+    Topics have up to three replicas, and a write needs most of them. `listeners` adds protocols to
+    the first broker, as in `{"SASL_SSL": free_port()}`. Faults are applied to one of `brokers`.
+    """
+
+    name = "Kafka"
+    broker_class: type[Broker] = Broker
+
+    def __init__(
+        self,
+        properties: Mapping[str, object] = {},
+        listeners: Mapping[str, int] = {},
+        format_arguments: Sequence[str] = (),
+        *,
+        brokers: int = 1,
+    ) -> None:
+        self._replicas = replicas = min(brokers, _MOST_REPLICAS)
+        in_sync = (replicas + 1) // 2
+        properties = {
+            **_PROPERTIES,
+            "default.replication.factor": replicas,
+            "offsets.topic.replication.factor": replicas,
+            "transaction.state.log.replication.factor": replicas,
+            "min.insync.replicas": in_sync,
+            "transaction.state.log.min.isr": in_sync,
+            **properties,
+        }
+        controllers = {node: f"{HOST}:{free_port()}" for node in range(1, brokers + 1)}
+        self.brokers = [
+            self.broker_class(
+                node, controllers, properties, listeners if node == 1 else {}, format_arguments
+            )
+            for node in controllers
+        ]
+        self.address = ",".join(broker.address for broker in self.brokers)
+        self.log = self.brokers[0].log
+
+    def launch(self) -> None:
+        for broker in self.brokers:
+            broker.launch()
+
+    def wait_until_ready(self) -> None:
+        for broker in self.brokers:
+            broker.wait_until_ready()
+
+    def close(self) -> None:
+        for broker in self.brokers:
+            broker.close()
+
+    def create_topics(
+        self,
+        *names: str,
+        partitions: int = 4,
+        config: Mapping[str, str] = {},
+        replicas: int | None = None,
+    ) -> None:
+        copies = replicas or self._replicas
+        topics = [NewTopic(name, partitions, copies, topic_configs=dict(config)) for name in names]
+        with closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
+            admin.create_topics(topics)
+            while not set(names) <= set(admin.list_topics()):
+                time.sleep(POLL_SECONDS)
 
 
 @cache

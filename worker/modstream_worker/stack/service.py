@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import ClassVar, Self
 
 from modstream_worker.stack.sandbox import Command, Sandbox, StackError
@@ -32,8 +33,39 @@ def free_port() -> int:
     raise StackError("no loopback port is free")
 
 
-class Service(Sandbox, ABC):
-    """A server that keeps its port and files across restarts. `with` starts and removes it."""
+class Server(ABC):
+    """What clients reach at `address`: one process or several. `with` starts and removes it."""
+
+    name: str
+    address: str
+    log: Path
+
+    def __enter__(self) -> Self:
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self.start()
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        self.launch()
+        self.wait_until_ready()
+
+    @abstractmethod
+    def launch(self) -> None: ...
+
+    @abstractmethod
+    def wait_until_ready(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Service(Sandbox, Server):
+    """A server in one process, which keeps its port and files across restarts."""
 
     ready_line: ClassVar[str]
 
@@ -43,11 +75,7 @@ class Service(Sandbox, ABC):
         self.address = f"{HOST}:{self.port}"
 
     def __enter__(self) -> Self:
-        with ExitStack() as on_failure:
-            on_failure.callback(self.close)
-            self.start()
-            on_failure.pop_all()
-        return self
+        return Server.__enter__(self)
 
     @abstractmethod
     def _program(self) -> tuple[Command, dict[str, str]]:
@@ -69,10 +97,6 @@ class Service(Sandbox, ABC):
                 raise self.failure(f"was not ready after {START_SECONDS} s")
             time.sleep(POLL_SECONDS)
 
-    def start(self) -> None:
-        self.launch()
-        self.wait_until_ready()
-
     def stop(self) -> None:
         """Shut down cleanly; `kill` does not."""
         self.resume()
@@ -91,7 +115,7 @@ class Service(Sandbox, ABC):
 
 
 @contextmanager
-def running(*services: Service) -> Iterator[None]:
+def running(*services: Server) -> Iterator[None]:
     """Like entering each service, but they start side by side."""
     with ExitStack() as cleanup:
         for service in services:

@@ -24,8 +24,8 @@ def survey(member: Member, pipeline: Pipeline, kafka: Dependency) -> None:
         return
     kafka.succeeded()
     in_flight = Counter(record.partition for record in records)
-    for (_, number), (position, end) in positions.items():
-        metrics.LAG.labels(number).set(max(end - position, 0) + in_flight[number])
+    for (topic, number), (position, end) in positions.items():
+        metrics.LAG.labels(topic, number).set(max(end - position, 0) + in_flight[number])
 
 
 def forget_survey() -> None:

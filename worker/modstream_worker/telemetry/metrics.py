@@ -100,7 +100,17 @@ SCORE = BulkHistogram(
     "modstream_score", "Scores of verdicts", [tenth / 10 for tenth in range(1, 11)]
 )
 
-LAG = _gauge("modstream_lag_records", "Records still to moderate in a partition", "partition")
+LAG = _gauge(
+    "modstream_lag_records", "Records still to moderate in a partition", "topic", "partition"
+)
+UNREADABLE_PARTITIONS = _gauge(
+    "modstream_unreadable_partitions", "Assigned partitions whose leader is missing or silent"
+)
+LOST_RECORDS = _counter(
+    "modstream_lost_records_total",
+    "Input offsets that Kafka deleted before they were read",
+    "topic",
+)
 OLDEST_RECORD_AGE = _gauge(
     "modstream_oldest_record_age_seconds", "Age of the oldest record fetched but not yet published"
 )
