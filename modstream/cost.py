@@ -1,0 +1,48 @@
+"""What texts will cost the model, cheaply enough to ask before any work is accepted.
+
+The unit is about one token: a character once it is folded, so `㍿` counts as `株式会社`.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modstream.text.folding import LONGEST_FOLD
+from modstream.text.sequences import Ints
+
+_MARKERS = 2  # even a blank text has these tokens
+_LAST_GROWING = 0x1F2FF  # no later character folds to several
+
+
+def text_costs(texts: Sequence[str]) -> Ints:
+    """One cost for each text. Ask for a whole batch: a call takes as long as fifty comments."""
+    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    growth = _growth().take(codes, mode="clip")
+    growing = np.flatnonzero(growth)
+    owners = np.cumsum(sizes).searchsorted(growing, side="right")
+    return sizes + _MARKERS + np.bincount(owners, growth[growing], len(texts)).astype(np.int64)
+
+
+def within_budget(costs: Iterable[int], budget: int) -> Iterator[slice]:
+    """Runs of neighbours that together cost at most `budget`. A costlier one stands alone."""
+    start = end = total = 0
+    for cost in costs:
+        if total + cost > budget and start < end:
+            yield slice(start, end)
+            start, total = end, 0
+        end, total = end + 1, total + cost
+    if start < end:
+        yield slice(start, end)
+
+
+@cache
+def _growth() -> NDArray[np.uint8]:
+    """By code point, how many characters folding adds."""
+    characters = "\0".join(map(chr, range(1, _LAST_GROWING + 2)))
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", characters).casefold())
+    sizes = np.array([1, *map(len, folded.split("\0"))], np.uint8)
+    return np.where(sizes <= LONGEST_FOLD, sizes - 1, 0)
