@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from modstream.errors import InputError
 from modstream.model.bundle import Bundle
 from modstream.model.network import CnnHead, Layer, Network
+from modstream.runners.devices import usable_gpu
 from modstream.runners.gpu_attention import KernelPacked
 from modstream.runners.packing import SIZES, empty_numbers, packs
 from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
+
+# For all runners: torch allows one capture at a time in a process.
+_LAUNCHING = threading.Lock()
 
 
 class _Graph(NamedTuple):
@@ -36,27 +38,31 @@ class _LinearWithActivation(nn.Module):
         return torch._addmm_activation(bias, x, weight, use_gelu=self.gelu)
 
 
+def fuse_activations(network: Network, activation: str) -> None:
+    """cuBLAS knows only ReLU and GELU; any other activation stays a step of its own."""
+    if activation in ("relu", "gelu", "gelu_new"):
+        for layer in network.layers:
+            assert isinstance(layer, Layer)
+            layer.up = _LinearWithActivation(layer.up, activation != "relu")  # type: ignore[assignment]
+            layer.activation = nn.Identity()
+
+
 class GpuRunner:
     def __init__(self, bundle: Bundle, device: str) -> None:
-        self._device = torch.device(device)
-        if (self._device.index or 0) >= torch.cuda.device_count():
-            raise InputError(f"there is no GPU {device}")
+        self._device = usable_gpu(device)
         self._network = Network.from_bundle(bundle).requires_grad_(False).to(self._device)
-        for layer in self._network.layers:
-            assert isinstance(layer, Layer)
-            gelu = layer.activation is not functional.relu
-            layer.up, layer.activation = _LinearWithActivation(layer.up, gelu), nn.Identity()  # type: ignore[assignment]
+        fuse_activations(self._network, bundle.spec.architecture.activation)
         self._layer = torch.compile(Layer.forward, fullgraph=True)
         self._activations = torch.compile(CnnHead.activations, fullgraph=True)
         self._graphs: dict[int, _Graph] = {}
         self._pool = torch.cuda.graph_pool_handle()
-        self._lock = threading.Lock()
+        self._capture_stream = torch.cuda.Stream(self._device)  # torch's own is on the first GPU
 
     def submit(self, windows: Sequences) -> Callable[[], Floats]:
         labels = self._network.classifier.out_features
         logits = torch.empty(len(windows), labels, pin_memory=True)
         done = torch.cuda.Event(blocking=True)  # sleeps rather than spins
-        with self._lock, torch.cuda.device(self._device):
+        with _LAUNCHING, torch.cuda.device(self._device):
             for rows, size, numbers in packs(windows):
                 graph = self._graph(size)
                 graph.numbers.copy_(torch.from_numpy(numbers).pin_memory(), non_blocking=True)
@@ -77,14 +83,14 @@ class GpuRunner:
     def activations(self, windows: Sequences) -> Floats:
         head = self._network.head
         assert isinstance(head, CnnHead)
-        with self._lock, torch.cuda.device(self._device):
+        with _LAUNCHING, torch.cuda.device(self._device):
             ids = torch.from_numpy(windows.ids).to(self._device)
             bounds = np.append(windows.starts, len(ids)).astype(np.int32)
             layout = KernelPacked(torch.from_numpy(bounds).to(self._device), len(ids))
             return head.activations(self._network.encode(ids, layout), layout).float().cpu().numpy()
 
     def warm_up(self) -> None:
-        with self._lock, torch.cuda.device(self._device):
+        with _LAUNCHING, torch.cuda.device(self._device):
             for size in reversed(SIZES):  # the largest first, so that the rest reuse its memory
                 self._graph(size)
 
@@ -93,7 +99,9 @@ class GpuRunner:
             numbers = torch.from_numpy(empty_numbers(size)).to(self._device)
             self._forward(numbers, size)  # compiles, which cannot happen during capture
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):
+            with torch.cuda.graph(
+                graph, self._pool, self._capture_stream, capture_error_mode="thread_local"
+            ):
                 logits = self._forward(numbers, size)
             self._graphs[size] = _Graph(numbers, graph.replay, logits)
         return self._graphs[size]
