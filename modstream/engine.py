@@ -1,32 +1,44 @@
 """Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
+from modstream.abandoning import stop_if_abandoned
+from modstream.cost import text_costs, within_budget
 from modstream.model.bundle import FULL_STAGE, Bundle, bundled_model
 from modstream.model.explain import Explainer
-from modstream.runners import open_runner
+from modstream.runners import open_runner, turn_tokens
+from modstream.runners.turns import InTurns
 from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Status
 
 # Texts go to the runner in chunks, so that it computes one while the next is tokenized.
-CHUNK_CHARACTERS = 65_536
+CHUNK_COST = 65_536
 
 
 class Engine:
-    """A `Scorer` that runs a model bundle in this process."""
+    """A `Scorer` that runs a model bundle in this process. Threads that share it take turns.
 
-    def __init__(self, bundle_folder: Path | str | None = None, device: str = "cpu") -> None:
+    Without `early_exit`, a CPU runs every layer for every text, as a GPU always does.
+    """
+
+    def __init__(
+        self, bundle_folder: Path | str | None = None, device: str = "cpu", early_exit: bool = True
+    ) -> None:
         self._bundle = Bundle.open(Path(bundle_folder or bundled_model()))
         self._spec = self._bundle.spec
         self._info = self._spec.info(self._bundle.digest)
         self._encoder = self._bundle.encoder()
-        self._runner = open_runner(self._bundle, device)
+        self._runner = InTurns(open_runner(self._bundle, device, early_exit), turn_tokens(device))
+        self._tokenizing_long_text = Lock()  # each takes tens of megabytes meanwhile
         # Not on first use: by then the folder may be gone, or hold another model.
         self._explainer = Explainer(self._bundle, self._encoder, self._runner)
-        self._full = Engine(self._bundle.folder / FULL_STAGE, device) if self._spec.unsure else None
+        full_stage = self._bundle.folder / FULL_STAGE
+        self._full = Engine(full_stage, device, early_exit) if self._spec.unsure else None
 
     def model(self) -> ModelInfo:
         return self._info
@@ -54,8 +66,11 @@ class Engine:
     def _probabilities(self, texts: Sequence[str]) -> Floats:
         logits = [np.empty((0, len(self._spec.labels)), np.float32)]
         running = None
-        for chunk in _chunks(texts):
-            windows = self._spec.windows(self._encoder, chunk)
+        costs = text_costs(texts).tolist()
+        for rows in within_budget(costs, CHUNK_COST):
+            with self._tokenizing_long_text if costs[rows.start] > CHUNK_COST else nullcontext():
+                stop_if_abandoned()
+                windows = self._spec.windows(self._encoder, texts[rows])
             previous, running = running, (self._runner.submit(windows.tokens), windows)
             if previous:
                 logits.append(self._spec.text_logits(previous[0](), previous[1]))
@@ -69,12 +84,3 @@ class Engine:
         low, high = self._spec.unsure
         score = self._info.score(probabilities)
         return (low <= score) & (score <= high)
-
-
-def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = characters = 0
-    for end, text in enumerate(texts, 1):
-        characters += len(text) + 2  # a blank text still costs its two markers
-        if characters >= CHUNK_CHARACTERS or end == len(texts):
-            yield texts[start:end]
-            start, characters = end, 0

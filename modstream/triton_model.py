@@ -3,55 +3,101 @@
 # Triton adds the request and response classes to `backend` only after importing this module.
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import triton_python_backend_utils as backend
 from numpy.typing import NDArray
 
+from modstream.abandoning import abandoned_when
+from modstream.cost import text_costs
 from modstream.engine import Engine
+from modstream.errors import InputError
 from modstream.json_codec import to_json
+from modstream.runners import turn_tokens
 from modstream.scoring import Scores, Status
+
+_LONG_REQUESTS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class _Question:
+    """A request's content, which outlives the request."""
+
+    values: list[bytes]
+    explain: bool
+    outputs: Sequence[str]
+
+    @classmethod
+    def of(cls, request: backend.InferenceRequest) -> Self:
+        explain = bool(_column(request, "explain").any())
+        return cls(_column(request, "text").tolist(), explain, request.requested_output_names())
+
+    def is_quick(self, budget: int) -> bool:
+        if self.explain or sum(map(len, self.values)) > 4 * budget:  # the most that UTF-8 takes
+            return False
+        return text_costs([value.decode(errors="replace") for value in self.values]).sum() <= budget
 
 
 class TritonPythonModel:
+    """Triton gives an instance nothing new until `execute` returns.
+
+    So only quick requests are answered there. The others take turns in threads, and answer later.
+    """
+
     def initialize(self, arguments: Mapping[str, str]) -> None:
-        on_gpu = arguments["model_instance_kind"] == "GPU"
-        self._engine = Engine(
-            Path(arguments["model_repository"], arguments["model_version"], "bundle"),
-            f"cuda:{arguments['model_instance_device_id']}" if on_gpu else "cpu",
-        )
+        device = _device(arguments)
+        bundle = Path(arguments["model_repository"], arguments["model_version"], "bundle")
+        self._engine = Engine(bundle, device)
         self._engine.warm_up()
+        self._quick_cost = turn_tokens(device)
+        self._threads = ThreadPoolExecutor(_LONG_REQUESTS_AT_ONCE, "modstream-request")
+        self._open_requests = _OpenRequests(arguments)
 
     def execute(
         self, requests: Sequence[backend.InferenceRequest]
-    ) -> list[backend.InferenceResponse]:
-        try:
-            return self._answer_together(requests)
-        except Exception:
-            if len(requests) == 1:
-                raise
-            return [self._answer_alone(request) for request in requests]
+    ) -> list[backend.InferenceResponse | None]:
+        quick: dict[int, _Question] = {}
+        for index, request in enumerate(requests):
+            if (question := _Question.of(request)).is_quick(self._quick_cost):
+                quick[index] = question
+            else:
+                self._open_requests.add(1)
+                self._threads.submit(self._answer_later, question, request.get_response_sender())
+        responses = dict(zip(quick, self._answer(list(quick.values())), strict=True))
+        return [responses.get(index) for index in range(len(requests))]
 
-    def _answer_alone(self, request: backend.InferenceRequest) -> backend.InferenceResponse:
-        """Keeps one client's failure from the clients whose requests were merged with it."""
+    def finalize(self) -> None:
+        self._threads.shutdown()
+
+    def _answer_later(self, question: _Question, sender: backend.InferenceResponseSender) -> None:
+        with abandoned_when(sender.is_cancelled):
+            [response] = self._answer([question])
+        self._open_requests.add(-1)
+        sender.send(response, backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+
+    def _answer(self, questions: Sequence[_Question]) -> list[backend.InferenceResponse]:
+        if not questions:
+            return []
         try:
-            return self._answer_together([request])[0]
+            values = [value for question in questions for value in question.values]
+            scores = self._score(values, questions[0].explain)
         except Exception as error:
-            return backend.InferenceResponse(error=backend.TritonError(repr(error)))
-
-    def _answer_together(
-        self, requests: Sequence[backend.InferenceRequest]
-    ) -> list[backend.InferenceResponse]:
-        columns = [_column(request, "text") for request in requests]
-        explain = any(_column(request, "explain").any() for request in requests)
-        scores = self._score(np.concatenate(columns).tolist(), explain)
-        edges = accumulate(map(len, columns), initial=0)
+            if len(questions) == 1:
+                return [backend.InferenceResponse(error=backend.TritonError(repr(error)))]
+            # Keeps one client's failure from the clients whose requests were merged with it.
+            return [self._answer([question])[0] for question in questions]
+        edges = accumulate((len(question.values) for question in questions), initial=0)
         return [
-            _response(scores, slice(*rows), request.requested_output_names())
-            for request, rows in zip(requests, pairwise(edges), strict=True)
+            _response(scores, slice(*rows), question.outputs)
+            for question, rows in zip(questions, pairwise(edges), strict=True)
         ]
 
     def _score(self, values: list[bytes], explain: bool) -> Scores:
@@ -65,6 +111,36 @@ class TritonPythonModel:
         scores = self._engine.score(texts, explain=explain)
         scores.fail(undecodable, Status.NOT_UTF8)
         return scores
+
+
+class _OpenRequests:
+    """A gauge of the requests in threads, which Triton's own queue metrics no longer see."""
+
+    def __init__(self, arguments: Mapping[str, str]) -> None:
+        self._family = self._gauge = None
+        with suppress(backend.TritonModelException):  # Triton's metrics are switched off
+            self._family = backend.MetricFamily(
+                name="modstream_triton_long_requests",
+                description="Long requests that are waiting or taking turns",
+                kind=backend.MetricFamily.GAUGE,
+            )
+            labels = {"model": arguments["model_name"], "version": arguments["model_version"]}
+            self._gauge = self._family.Metric(labels=labels)
+
+    def add(self, change: int) -> None:
+        if self._gauge:
+            self._gauge.increment(change)
+
+
+def _device(arguments: Mapping[str, str]) -> str:
+    if arguments["model_instance_kind"] == "GPU":
+        return f"cuda:{arguments['model_instance_device_id']}"
+    if os.environ.get("MODSTREAM_DEVICE", "").startswith("cuda"):
+        raise InputError(
+            "MODSTREAM_DEVICE asks for a GPU, and Triton gave the model none: either the container "
+            "has no GPU, or the NVIDIA driver is too old for this Triton (see its log above)"
+        )
+    return "cpu"
 
 
 def _column(request: backend.InferenceRequest, name: str) -> NDArray[np.generic]:

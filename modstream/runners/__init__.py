@@ -5,6 +5,7 @@ from typing import Protocol
 
 from modstream.errors import InputError
 from modstream.model.bundle import Bundle
+from modstream.runners.cores import usable_cores
 from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
 
@@ -22,7 +23,13 @@ class Runner(Protocol):
         """Do now whatever would slow the first requests."""
 
 
-def open_runner(bundle: Bundle, device: str) -> Runner:
+def turn_tokens(device: str) -> int:
+    """As much work as fills the device for some tens of milliseconds."""
+    return 512 * usable_cores() if device == "cpu" else 131_072
+
+
+def open_runner(bundle: Bundle, device: str, early_exit: bool = True) -> Runner:
+    """A GPU runs every layer, whatever `early_exit` says."""
     if device == "cpu":
         from modstream.runners.cpu import CpuRunner
 
