@@ -79,12 +79,16 @@ class InContainer:
             self._container = None
 
 
-class Kafka(InContainer, stack.Kafka):
+class Broker(InContainer, stack.Broker):
     def image(self):
         return f"apache/kafka:{KAFKA_VERSION}"
 
     def _program(self):
         return ["java", *JAVA_OPTIONS, "-Dlog4j2.level=INFO", "-cp", "/opt/kafka/libs/*"], {}
+
+
+class Kafka(stack.Kafka):
+    broker_class = Broker
 
 
 class Redis(InContainer, stack.Redis):

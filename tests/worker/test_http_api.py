@@ -12,14 +12,15 @@ from openapi_spec_validator import validate
 
 from modstream import Moderator
 from modstream.errors import ScorerUnavailableError
+from modstream.fields import Fields
 from modstream.policy import Policy
 from modstream.policy.thresholds import Thresholds
 from modstream.policy.words import WordList
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.http import batcher
+from modstream_worker.http.access import required_key
 from modstream_worker.http.app import build_app
-from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_TEXTS
-from modstream_worker.http.server import required_key
+from modstream_worker.http.schema import MAX_BODY_BYTES, MAX_FIELDS, MAX_ITEMS
 from modstream_worker.settings import BatchSettings, HttpSettings, SettingsError
 from modstream_worker.telemetry.health import Dependency
 from tests.scorers import ScriptedScorer
@@ -56,7 +57,9 @@ class Service:
 async def service(api_key=None):
     scorer = ScriptedScorer()
     batches = batcher.Batcher(Moderator(scorer, POLICY), BatchSettings(in_flight=1))
-    async with TestClient(TestServer(build_app(batches, api_key, Dependency("model")))) as client:
+    fields = Fields(["title", "blocks.*.text"], "post.id", keep=["user.id"])
+    app = build_app(batches, fields, api_key, Dependency("model"))
+    async with TestClient(TestServer(app, handler_cancellation=True)) as client:
         yield Service(scorer, client)
 
 
@@ -93,19 +96,43 @@ async def test_many_texts_fail_one_by_one_and_fit_the_openapi_document():
     jsonschema.validate(answer, success["content"]["application/json"]["schema"] | document)
 
 
+@synchronously
+async def test_several_fields_get_one_verdict_that_names_the_field():
+    post = {"post": {"id": 9}, "user": {"id": 7}, "title": "0.1", "blocks": [{}, {"text": "0.7"}]}
+    async with service() as http:
+        _, named = await http.post({"text": {"title": "蠢货", "body": "0.1"}, "mask": True})
+        _, whole = await http.post({"record": post})
+        _, many = await http.post({"records": [post, "0.9"], "surface": "nickname"})
+    assert [(r["action"], r["field"]) for r in named["reasons"]] == [("block", "title")]
+    assert named["masked"] == {"title": "**", "body": "0.1"}
+    assert [(r["action"], r["field"]) for r in whole["reasons"]] == [("review", "blocks.1.text")]
+    assert (whole["id"], whole["kept"]) == (9, {"user.id": 7})
+    first, second = many["results"]
+    assert (first["action"], first["kept"], second["cause"]) == (
+        "block",
+        {"user.id": 7},
+        "wrong_type",
+    )
+
+
 @pytest.mark.parametrize(
     ("body", "status", "cause"),
     [
         (b"{", 400, "not JSON"),
         (b'{"text": "\xff"}', 400, "not UTF-8"),
         (b"[" * 100_000, 400, "nested too deeply"),
-        ({}, 400, "either `text` or `texts`"),
-        ({"text": "a", "texts": ["b"]}, 400, "either `text` or `texts`"),
+        ({}, 400, "send one of"),
+        ({"text": "a", "texts": ["b"]}, 400, "send one of"),
+        ({"record": {"text": "a"}}, 400, "title, blocks.*.text is missing"),
+        ({"text": {"title": ["a"]}}, 400, "text is not a string"),
+        ({"text": "a", "surface": ["b"]}, 400, "surface is not a string"),
+        ({"text": {"x" * 101: "a"}}, 413, "field's name"),
+        ({"record": {"blocks": [{"text": ""}] * (MAX_FIELDS + 1)}}, 413, "fields"),
         ({"text": 5}, 400, "text is not a string"),
         ({"texts": "a"}, 400, "$.texts"),
         ({"text": "nan"}, 422, "model failed"),
         ({"text": "x" * (MAX_TEXT_CHARACTERS + 1)}, 413, "characters"),
-        ({"texts": ["x"] * (MAX_TEXTS + 1)}, 413, "texts"),
+        ({"texts": ["x"] * (MAX_ITEMS + 1)}, 413, "texts"),
         (b" " * (MAX_BODY_BYTES + 1), 413, "bytes"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -130,11 +157,42 @@ async def test_waiting_requests_share_a_batch_and_get_their_own_answers():
 
 @synchronously
 async def test_overload_gets_429_and_passes(monkeypatch):
-    monkeypatch.setattr(batcher, "MAX_WAITING_COST", 100)
+    monkeypatch.setattr(batcher, "MAX_WAITING_COST", (100, 100, 100))
     async with service() as http:
         answers = await http.while_the_model_is_busy(*({"text": c * 100} for c in "abc"))
         assert [status for status, _ in answers] == [200, 200, 429]
         assert (await http.post({"text": "d"}))[0] == 200
+
+
+@synchronously
+async def test_long_requests_fill_only_their_own_lane_by_their_cost_once_folded(monkeypatch):
+    monkeypatch.setattr(batcher, "MAX_WAITING_COST", (100, 100, 100))
+    release = threading.Event()
+    async with service() as http:
+        http.scorer.before_answer = lambda: "㍿" in http.scorer.calls[-1][0] and release.wait(30)
+        bodies = [{"text": f"{number}" + "㍿" * 1000} for number in range(3)]
+        long = [asyncio.create_task(http.post(body)) for body in bodies]
+        assert (await next(asyncio.as_completed(long)))[0] == 429
+        assert (await http.post({"text": "x" * 1000}))[0] == 200
+        assert sum(task.done() for task in long) == 1
+        release.set()
+        assert sorted(status for status, _ in await asyncio.gather(*long)) == [200, 200, 429]
+
+
+@synchronously
+async def test_a_waiting_request_whose_client_left_is_never_scored():
+    release = threading.Event()
+    async with service() as http:
+        http.scorer.before_answer = lambda: release.wait(30)
+        first = asyncio.create_task(http.post({"text": "first"}))
+        while not http.scorer.calls:
+            await asyncio.sleep(0.01)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(http.post({"text": "gone"}), 0.3)
+        await http.client.get("/healthz")
+        release.set()
+        await asyncio.gather(first, http.post({"text": "last"}))
+    assert http.scorer.calls == [["first"], ["last"]]
 
 
 @pytest.mark.parametrize(("error", "status"), [(ScorerUnavailableError, 503), (RuntimeError, 500)])
@@ -160,6 +218,7 @@ async def test_the_key_guards_moderation_but_not_the_probes():
             for value in ("", "Bearer wrong", "Bearer 错", "right", "Bearer right")
         ]
         assert (await http.client.get("/healthz")).status == 200
+        assert (await http.client.get("/v1/surfaces")).status == 401
     assert statuses == [401, 401, 401, 401, 200]
 
 

@@ -5,8 +5,12 @@ import asyncio
 import signal
 import sys
 
+from modstream.fields import Fields
 from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
-from modstream_worker.http.server import listen, required_key, serve
+from modstream_worker.http.access import required_key
+from modstream_worker.http.app import build_app
+from modstream_worker.http.batcher import Batcher
+from modstream_worker.http.server import listen, serve
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.telemetry.health import Health, serve_health
 from modstream_worker.telemetry.logs import configure_logging
@@ -29,7 +33,11 @@ def run(arguments: argparse.Namespace) -> int:
     with (
         serve_health(settings.metrics, alive=lambda: True, ready=lambda: health.model.up),
         open_moderator(settings, health) as moderator,
-        listen(http) as listener,
+        listen(http.host, http.port) as listener,
     ):
-        asyncio.run(serve(listener, moderator, settings.batch, api_key, health.model))
+        fields = Fields(
+            [settings.input.text_field], settings.input.id_field, settings.input.surface_field
+        )
+        app = build_app(Batcher(moderator, settings.batch), fields, api_key, health.model)
+        asyncio.run(serve(listener, app, http.idle_seconds))
     return 0

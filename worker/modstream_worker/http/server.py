@@ -1,80 +1,79 @@
-"""Listening, and who may be listened to."""
+"""Runs an application from `bounded_app` on a socket, until a signal stops it."""
 
 import asyncio
 import logging
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from ipaddress import ip_address
 
 from aiohttp import web
+from yarl import URL
 
-from modstream.moderator import Moderator
-from modstream_worker.http.app import build_app
-from modstream_worker.http.batcher import Batcher
-from modstream_worker.settings import BatchSettings, HttpSettings, SettingsError, read_secret
-from modstream_worker.telemetry.health import Dependency
+from modstream_worker.http.limits import LIMITS, OWN_BODY_BYTES
+from modstream_worker.settings import HttpSettings, SettingsError
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 20
+DRAIN_SECONDS = 20
+_BACKLOG = 1024
+_ACCEPTED_AT_ONCE = 32
+_MAX_HEADERS = 64
 
 
-def required_key(settings: HttpSettings) -> str | None:
-    """The API key. Only loopback goes without one, unless the operator says otherwise."""
-    if settings.api_key and settings.api_key_file:
-        raise SettingsError("set MODSTREAM_HTTP__API_KEY or MODSTREAM_HTTP__API_KEY_FILE, not both")
-    key = read_secret(settings.api_key, settings.api_key_file)
-    if key is not None and not key.strip():
-        raise SettingsError("MODSTREAM_HTTP__API_KEY or its file is blank")
-    if not (key or settings.allow_anonymous or _is_loopback(settings.host)):
-        raise SettingsError(
-            f"listening on {settings.host} needs MODSTREAM_HTTP__API_KEY, "
-            "or MODSTREAM_HTTP__ALLOW_ANONYMOUS=true"
-        )
-    return key and key.strip()
-
-
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-def listen(settings: HttpSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
-        raise SettingsError(f"cannot listen on {settings.host}:{settings.port}: {error}") from None
+        raise SettingsError(f"cannot listen on {host}:{port}: {error}") from None
+    # Bounds what asyncio reads from every connection before any handler can refuse it.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2 * OWN_BODY_BYTES)
+    return listener
 
 
 async def serve(
     listener: socket.socket,
-    moderator: Moderator,
-    batch: BatchSettings,
-    api_key: str | None,
-    model: Dependency,
+    app: web.Application,
+    idle_seconds: float = HttpSettings().idle_seconds,
 ) -> None:
-    """Until SIGTERM or SIGINT; requests under way are then answered."""
+    """Until SIGTERM or SIGINT. Requests under way then have `DRAIN_SECONDS` to finish.
+
+    A handler is cancelled when its client leaves.
+    """
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    loop.set_default_executor(ThreadPoolExecutor(batch.in_flight))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stopping.set)
     logging.getLogger("aiohttp.server").addFilter(_drop_request_bytes)
     runner = web.AppRunner(
-        build_app(Batcher(moderator, batch), api_key, model),
+        app,
         access_log=None,
         handler_cancellation=True,
-        shutdown_timeout=_DRAIN_SECONDS,
+        keepalive_timeout=idle_seconds,
+        max_headers=_MAX_HEADERS,
+        read_bufsize=OWN_BODY_BYTES,
+        shutdown_timeout=DRAIN_SECONDS / 2,  # aiohttp waits this long twice
     )
+
+    def accept() -> web.RequestHandler:
+        assert runner.server
+        app[LIMITS].make_room(runner.server.connections)
+        return runner.server()
+
     await runner.setup()
     try:
-        site = web.SockSite(runner, listener, backlog=1024)
-        await site.start()
-        log.info("serving", extra={"url": site.name})
-        await stopping.wait()
+        with closing(await loop.create_server(accept, sock=listener, backlog=_ACCEPTED_AT_ONCE)):
+            listener.listen(_BACKLOG)  # asyncio has one number for both
+            host, port, *_ = listener.getsockname()
+            log.info("serving", extra={"url": str(URL.build(scheme="http", host=host, port=port))})
+            await stopping.wait()
     finally:
         await runner.cleanup()
 

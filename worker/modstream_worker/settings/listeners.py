@@ -5,7 +5,7 @@ from pydantic import (
     SecretStr,
 )
 
-from modstream_worker.settings.sections import Port, Section
+from modstream_worker.settings.sections import Port, Seconds, Section
 
 
 class MetricsSettings(Section):
@@ -20,6 +20,8 @@ class HttpSettings(Section):
     """Address for `modstream serve`"""
     port: Port = 8080
     """Its port; 0 picks a free one"""
+    idle_seconds: Seconds = 65
+    """Time after which a connection without a request is closed; keep it above your proxy's"""
     allow_anonymous: bool = False
     """Serve without an API key on an address other than loopback"""
     api_key: SecretStr | None = None

@@ -5,9 +5,10 @@ import logging
 import os
 import sys
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-_REPEAT_SECONDS = 30
+_REPEATS, _REPEAT_SECONDS = 20, 30
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
@@ -27,27 +28,38 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(entry, default=str)
 
 
-class _KafkaRepeats(logging.Filter):
-    """In an outage kafka-python logs every retry; each of its lines may speak only now and then."""
+@dataclass
+class _Period:
+    end: float
+    lines: int = 0
+
+
+class _Repeats(logging.Filter):
+    """Each line of code may warn only so often. Its next message says how many were left out."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._silent_until: dict[tuple[str, int], float] = {}
+        self._periods: dict[tuple[str, int], _Period] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if not record.name.startswith("kafka."):
+        if record.levelno < logging.WARNING:
             return True
+        # In an outage, kafka-python logs every retry.
+        allowed = 1 if record.name.startswith("kafka.") else _REPEATS
         origin, now = (record.pathname, record.lineno), time.monotonic()
-        if now < self._silent_until.get(origin, 0):
-            return False
-        self._silent_until[origin] = now + _REPEAT_SECONDS
-        return True
+        period = self._periods.get(origin)
+        if not period or now >= period.end:
+            if period and period.lines > allowed:
+                record.repeats_left_out = period.lines - allowed
+            period = self._periods[origin] = _Period(now + _REPEAT_SECONDS)
+        period.lines += 1
+        return period.lines <= allowed
 
 
 def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    handler.addFilter(_KafkaRepeats())
+    handler.addFilter(_Repeats())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     sys.excepthook = lambda *error: logging.critical("crashed", exc_info=error)
