@@ -55,7 +55,7 @@ class Bundle:
                     "restore it, and set thresholds in a policy file"
                 )
             for name, expected in manifest["files"].items():
-                if _file_digest(folder / name) != expected:
+                if file_digest(folder / name) != expected:
                     raise BundleError(f"{folder / name} is damaged or incomplete: copy it again")
             return cls(folder, Spec.from_dict(_migrated(manifest)), digest)
         except (FileNotFoundError, NotADirectoryError) as error:
@@ -70,7 +70,7 @@ class Bundle:
         # The full stage's own manifest vouches for its files.
         paths = [*folder.iterdir(), folder / FULL_STAGE / MANIFEST]
         files = {
-            path.relative_to(folder).as_posix(): _file_digest(path)
+            path.relative_to(folder).as_posix(): file_digest(path)
             for path in sorted(paths)
             if path.is_file() and path != folder / MANIFEST
         }
@@ -92,7 +92,7 @@ def _migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

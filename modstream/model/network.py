@@ -1,6 +1,7 @@
 """The network, a BERT encoder under a head. Training, the CPU graph and the GPU all use it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -14,6 +15,7 @@ from modstream.model.layouts import Layout
 from modstream.model.spec import Architecture
 
 DROPOUT = 0.1
+EXIT_KERNEL, EXIT_FILTERS = 2, 96
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
     "gelu_new": partial(functional.gelu, approximate="tanh"),
@@ -92,6 +94,18 @@ class FirstTokenHead(nn.Module):
         return first if self.hidden is None else self.activation(self.hidden(first))
 
 
+class Exit(nn.Module):
+    """A small head that guesses the network's answer from an early layer."""
+
+    def __init__(self, shape: Architecture, outputs: int) -> None:
+        super().__init__()
+        self.head = CnnHead(replace(shape, kernels=(EXIT_KERNEL,), filters=EXIT_FILTERS))
+        self.classifier = nn.Linear(self.head.width, outputs)
+
+    def forward(self, x: Tensor, layout: Layout) -> Tensor:
+        return self.classifier(self.head(x, layout))
+
+
 class Network(nn.Module):
     def __init__(self, shape: Architecture, outputs: int) -> None:
         super().__init__()
@@ -100,6 +114,8 @@ class Network(nn.Module):
         self.head = CnnHead(shape) if shape.head == "cnn" else FirstTokenHead(shape)
         self.dropout = nn.Dropout(DROPOUT)
         self.classifier = nn.Linear(self.head.width, outputs)
+        self.exit_layers = shape.exits
+        self.exits = nn.ModuleList(Exit(shape, outputs) for _ in shape.exits)
 
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> Self:
@@ -109,13 +125,23 @@ class Network(nn.Module):
         return network.eval()
 
     def encode(self, ids: Tensor, layout: Layout) -> Tensor:
-        x = self.embeddings(ids, layout)
-        for layer in self.layers:
-            x = layer(x, layout)
-        return x
+        return self.states(ids, layout)[-1]
 
     def classify(self, x: Tensor, layout: Layout) -> Tensor:
         return self.classifier(self.dropout(self.head(x, layout)))
 
     def forward(self, ids: Tensor, layout: Layout) -> Tensor:  # [texts, outputs], logits
         return self.classify(self.encode(ids, layout), layout)
+
+    def states(self, ids: Tensor, layout: Layout) -> list[Tensor]:
+        """The token vectors before the first layer, and after each."""
+        states = [self.embeddings(ids, layout)]
+        for layer in self.layers:
+            states.append(layer(states[-1], layout))
+        return states
+
+    def by_depth(self, states: list[Tensor], layout: Layout) -> list[Tensor]:
+        """The logits of each early exit, and last those of `forward`."""
+        exits = zip(self.exit_layers, self.exits, strict=True)
+        early = [head(states[layer], layout) for layer, head in exits]
+        return [*early, self.classify(states[-1], layout)]

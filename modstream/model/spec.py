@@ -9,6 +9,7 @@ import numpy as np
 
 from modstream.scoring import Category, Floats, ModelInfo, Task, with_never
 from modstream.text.normalize import Normalizer
+from modstream.text.sequences import Ints, starts_of
 from modstream.text.tokenizing import TextEncoder
 from modstream.text.windows import Windowing, Windows
 
@@ -32,6 +33,7 @@ class Architecture:
     kernels: tuple[int, ...] = (2, 3, 4)  # the CNN's widths, in tokens
     filters: int = 128  # per width
     head_activation: str = "tanh"  # the MLP's
+    exits: tuple[int, ...] = ()  # the layers, counted from 1, that have an early exit
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,11 @@ class Spec:
     categories: Mapping[str, Category] = field(default_factory=dict)  # with thresholds of their own
     # Each window is another chance of a false alarm, so logits drop by this times log(windows).
     length_penalty: float = 1.0
+    # For each exit and label, a probability. A window that is below all of an exit's leaves there.
+    exit_below: tuple[tuple[float, ...], ...] = ()
     # The scores for which a two-stage bundle asks its full model.
     unsure: tuple[float, float] | None = None
+    data: tuple[tuple[str, str], ...] = ()  # the name and SHA-256 of each file that made the model
 
     def info(self, digest: str) -> ModelInfo:
         thresholds = self.review_at, self.block_at, self.categories
@@ -64,17 +69,27 @@ class Spec:
             return logits[:, flagged].max(axis=1)
         return _log_sum(logits[:, flagged]) - _log_sum(logits[:, ~flagged])
 
-    def text_logits(self, logits: Floats, windows: Windows) -> Floats:
-        """One row per text from one per window: the worst window decides what is sensitive."""
-        counts, firsts, flagged = windows.counts, windows.firsts, self._flagged()
-        if self.task != "multi-class":
-            merged = np.maximum.reduceat(logits, firsts)
-        elif self.sensitive:
-            owner = np.repeat(np.arange(len(counts)), counts)
-            merged = logits[np.lexsort((-self.log_odds(logits), owner))[firsts]]
+    def merging(self, logits: Floats, counts: Ints) -> tuple[Floats, Floats]:
+        """How a text's logits follow from its windows': each window's share, and a penalty.
+
+        The worst window decides. If nothing is sensitive, a multi-class model takes the mean.
+        """
+        firsts, owner = starts_of(counts), np.repeat(np.arange(len(counts)), counts)
+        if self.task == "multi-class" and not self.sensitive:
+            chosen = np.ones((len(logits), 1), np.bool_)
         else:
-            merged = np.add.reduceat(logits, firsts) / counts[:, None]
-        merged = merged - self.length_penalty * np.log(counts)[:, None] * flagged
+            harm = self.log_odds(logits)[:, None] if self.task == "multi-class" else logits
+            chosen = ~(harm < np.maximum.reduceat(harm, firsts)[owner])  # NaN is chosen too
+        shares = chosen / np.add.reduceat(chosen, firsts, dtype=np.float32)[owner]
+        penalty = self.length_penalty * np.log(counts)[:, None] * self._flagged()
+        return shares.astype(np.float32), penalty.astype(np.float32)
+
+    def text_logits(self, logits: Floats, windows: Windows) -> Floats:
+        """One row per text from one per window."""
+        firsts, flagged = windows.firsts, self._flagged()
+        with np.errstate(invalid="ignore"):
+            shares, penalty = self.merging(logits, windows.counts)
+            merged = np.add.reduceat(logits * shares, firsts) - penalty
         blank = windows.tokens.lengths[firsts] == 2
         merged[np.ix_(blank, flagged)] = _NEVER
         # One window's overflow must not be outvoted by the others.

@@ -20,7 +20,7 @@ BATCH_TOKENS = 512
 
 
 class CpuRunner:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, early_exit: bool = True) -> None:
         if not (bundle.folder / CPU_GRAPH).is_file():
             raise BundleError(f"{bundle.folder} has no {CPU_GRAPH}: run `modstream-train export`")
         options = onnxruntime.SessionOptions()
@@ -30,23 +30,35 @@ class CpuRunner:
             bundle.folder / CPU_GRAPH, options, ["CPUExecutionProvider"]
         )
         self._cores = usable_cores()
+        spec = bundle.spec
+        self._full_depth = self._bars = dict[str, Floats]()
+        if spec.architecture.exits:
+            shape = len(spec.architecture.exits), len(spec.labels)
+            self._full_depth = self._bars = {"bars": np.full(shape, -np.inf, np.float32)}
+            if early_exit and spec.exit_below:
+                below = np.array(spec.exit_below, np.float32)
+                self._bars = {"bars": np.log(below / (1 - below))}
 
     def submit(self, windows: Sequences) -> Callable[[], Floats]:
         if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
-            return partial(self._run, "logits", windows)
+            return partial(self._run, "logits", windows, self._bars)
         threads = _threads(self._cores, os.getpid())
-        jobs = [threads.submit(self._run, "logits", b) for b in _batches(windows, self._cores)]
+        jobs = [
+            threads.submit(self._run, "logits", b, self._bars)
+            for b in _batches(windows, self._cores)
+        ]
         return lambda: np.concatenate([job.result() for job in jobs])
 
     def activations(self, windows: Sequences) -> Floats:
-        return self._run("activations", windows)
+        return self._run("activations", windows, self._full_depth)[: len(windows.ids)]
 
     def warm_up(self) -> None:
         lengths = np.full(self._cores, 8)
         self.submit(Sequences(np.zeros(lengths.sum(), np.int32), lengths))()
 
-    def _run(self, output: str, windows: Sequences) -> Floats:
-        return self._session.run([output], {"ids": windows.ids, "lengths": windows.lengths})[0]
+    def _run(self, output: str, windows: Sequences, bars: dict[str, Floats]) -> Floats:
+        inputs = {"ids": windows.ids, "lengths": windows.lengths, **bars}
+        return self._session.run([output], inputs)[0]
 
 
 @cache

@@ -11,6 +11,7 @@ from modstream.text.sequences import Ints, Sequences, starts_of
 _HAN = range(0x4E00, 0xA000)
 _PUNCTUATION = ',。!?:;"、()《》，！？：；'
 _IN_RUN = -1
+_REMEMBERED_RUNS, _LONGEST_REMEMBERED = 30_000, 24
 
 
 class TextEncoder:
@@ -25,6 +26,7 @@ class TextEncoder:
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a text is five characters
         self.tokenizer = tokenizer
+        self._known: dict[str, list[int]] = {}
         self._table = np.full(0x10001, _IN_RUN, np.int32)
         for character in _lone_characters(tokenizer):
             if (token := tokenizer.token_to_id(character)) is not None:
@@ -51,10 +53,15 @@ class TextEncoder:
         return self.tokenizer.encode(text, add_special_tokens=False).offsets
 
     def _encode(self, runs: list[str]) -> list[list[int]]:
-        distinct = list(dict.fromkeys(runs))
-        encodings = self.tokenizer.encode_batch_fast(distinct, add_special_tokens=False)
-        ids = {run: encoding.ids for run, encoding in zip(distinct, encodings, strict=True)}
-        return [ids[run] for run in runs]
+        known = self._known
+        if not (new := [run for run in dict.fromkeys(runs) if run not in known]):
+            return [known[run] for run in runs]
+        encodings = self.tokenizer.encode_batch_fast(new, add_special_tokens=False)
+        ids = {run: encoding.ids for run, encoding in zip(new, encodings, strict=True)}
+        if len(known) > _REMEMBERED_RUNS:
+            self._known = {}  # a new one, since other threads may be reading the old
+        self._known.update(item for item in ids.items() if len(item[0]) <= _LONGEST_REMEMBERED)
+        return [ids[run] if run in ids else known[run] for run in runs]
 
 
 def _lone_characters(tokenizer: Tokenizer) -> set[str]:

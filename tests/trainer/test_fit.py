@@ -1,12 +1,13 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
 from modstream import Moderator
-from modstream.model.bundle import Bundle
-from modstream_trainer.commands import fit
+from modstream.model.bundle import Bundle, file_digest
 from modstream_trainer.models.model import Model
+from modstream_trainer.training import fitting
 from tests.trainer import tiny
 
 KINDS = tuple(tiny.WORDS)
@@ -88,7 +89,8 @@ def test_corrections_change_their_own_verdicts_and_spare_the_rest(train, comment
         {"normal"},
     ]
     assert train.figures(f"evaluate {comments} --model model")["accuracy"] > 0.95
-    assert Bundle.open(Path("model")).spec == Bundle.open(bundle).spec
+    old, new = Bundle.open(bundle).spec, Bundle.open(Path("model")).spec
+    assert new == replace(old, data=(*old.data, ("fixes.csv", file_digest(Path("fixes.csv")))))
 
 
 def test_texts_held_out_from_corrections_are_not_rehearsed(train, bundle, monkeypatch):
@@ -96,7 +98,7 @@ def test_texts_held_out_from_corrections_are_not_rehearsed(train, bundle, monkey
         tiny.write_csv(f"{name}.csv", [{"text": text, "label": 0}])
     Path("traffic.txt").write_text(f"{THREAT}\n{PLAIN}\n看电影\n", "utf-8")
     seen = []
-    monkeypatch.setattr(fit, "fit", lambda _, examples, *__: seen.extend(examples.texts))
+    monkeypatch.setattr(fitting, "fit", lambda _, examples, *__: seen.extend(examples.texts))
     parts = "--test test.csv --validation validation.csv --rehearse traffic.txt"
     train(f"fit fixes.csv --from {bundle} {parts} --out model --no-cpu-graph")
     assert set(seen) & {INSULT, THREAT, PLAIN, "看电影"} == {INSULT, "看电影"}

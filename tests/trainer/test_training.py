@@ -11,10 +11,10 @@ from torch import nn
 from modstream.errors import InputError
 from modstream.model.bundle import Bundle
 from modstream_trainer.cli import main
-from modstream_trainer.commands import runs
 from modstream_trainer.models.model import Model
 from modstream_trainer.training import loop as training
 from modstream_trainer.training.loop import Schedule
+from modstream_trainer.training.runs import Run
 from tests.trainer import tiny
 
 
@@ -89,7 +89,7 @@ def test_corrections_resume_where_scores_round_otherwise(train, bundle, monkeypa
         Model.probabilities,
     )
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "save", lambda *_: None)  # leaves the checkpoint
+        patch.setattr(Run, "save", lambda *_: None)  # leaves the checkpoint
         train(line)
     monkeypatch.setattr(Model, "probabilities", lambda *given: scores(*given) * 0.999999)
     train(line)

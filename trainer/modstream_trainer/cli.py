@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from modstream.command_line import USAGE_ERROR, Command, dispatch
-from modstream_trainer.commands import is_main_process
+from modstream_trainer.launcher import is_main_process
 
 PROGRAM = "modstream-train"
 COMMANDS = {

@@ -2,15 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-import torch
 import transformers
 
 from modstream.errors import InputError
 from modstream.files import FileOptions
 from modstream.model.bundle import MANIFEST
-from modstream_trainer.commands import is_main_process, options, runs
+from modstream_trainer.commands import options, runs
 from modstream_trainer.data.reading import read_texts
-from modstream_trainer.export.staging import claim, staged
+from modstream_trainer.export.staging import staged
+from modstream_trainer.launcher import is_main_process
 from modstream_trainer.models.initial import DEFAULT_ENCODER
 from modstream_trainer.models.pretrained import download
 from modstream_trainer.training.adapting import DEFAULT_SCHEDULE, Masking, adapt
@@ -31,19 +31,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if (options.model_folder(arguments.encoder) / MANIFEST).is_file():
         raise InputError(f"{arguments.encoder} is a bundle, and adapt needs a Hugging Face encoder")
-    claim(arguments.out)
+    run = runs.run_of(arguments)
+    run.begin()
     texts = read_texts(arguments.files, FileOptions.from_arguments(arguments))
     texts, held_out = runs.hold_out(texts, _MOST_HELD_OUT, arguments.seed)
-    torch.manual_seed(arguments.seed)
     network, tokenizer = download(transformers.AutoModelForMaskedLM, arguments.encoder)
     masking = Masking(arguments.masking, arguments.mask_share, arguments.next_sentence)
-    schedule = runs.schedule(arguments, DEFAULT_SCHEDULE, network, [texts, held_out])
+    schedule = run.schedule(DEFAULT_SCHEDULE, network, [texts, held_out, masking])
     before, after = adapt(network, tokenizer, texts, held_out, masking, schedule)
     if is_main_process():
         with staged(arguments.out) as folder:
             network.save_pretrained(folder)
             tokenizer.save_pretrained(folder)
-        runs.drop_checkpoint(arguments)
+        run.checkpoint.unlink(missing_ok=True)
         print(
             f"Saved {arguments.out}, for `fit --encoder`. "
             f"The loss on {len(held_out):,} held-out texts went from {before:.3f} to {after:.3f}."

@@ -4,12 +4,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 
 from modstream.files import FileOptions
-from modstream_trainer.commands import is_main_process, options, runs
+from modstream_trainer.commands import options, runs
 from modstream_trainer.data.reading import read_texts
-from modstream_trainer.export.staging import claim
+from modstream_trainer.launcher import is_main_process
 from modstream_trainer.models.initial import single_stage
 from modstream_trainer.models.two_stage import answers
 from modstream_trainer.training.distilling import DEFAULT_SCHEDULE, StudentSize, distill
+from modstream_trainer.training.runs import record_data
 
 _MOST_HELD_OUT = 1_000
 
@@ -23,20 +24,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     for field in fields(StudentSize):
         flag, hint = f"--{field.name.replace('_', '-')}", f"default: {field.default}"
         add(flag, type=options.count, default=field.default, metavar="N", help=hint)
+    add("--early-exit", action="store_true", help="let plainly harmless texts skip its last layers")
     runs.add_arguments(parser)
     runs.add_cpu_graph_switch(parser)
 
 
 def run(arguments: Namespace) -> int:
-    claim(arguments.out)
+    run = runs.run_of(arguments)
+    run.begin()
     texts = read_texts(arguments.files, FileOptions.from_arguments(arguments))
     texts, held_out = runs.hold_out(texts, _MOST_HELD_OUT, arguments.seed)
     teacher = single_stage(arguments.teacher)
     size = StudentSize(**{f.name: getattr(arguments, f.name) for f in fields(StudentSize)})
-    schedule = runs.schedule(arguments, DEFAULT_SCHEDULE, teacher.network, [teacher.spec, texts])
-    student = distill(teacher, texts, size, schedule)
+    schedule = run.schedule(
+        DEFAULT_SCHEDULE, teacher.network, [teacher.spec, texts, size, arguments.early_exit]
+    )
+    student = distill(teacher, texts, size, schedule, early_exit=arguments.early_exit)
     if is_main_process():
-        runs.save(student, texts, arguments)
+        record_data(student, arguments.files)
+        run.save(student, texts)
         info = teacher.spec.info("")
         taught, learnt = (answers(info, m.probabilities(held_out)) for m in (teacher, student))
         agreement = (taught == learnt).mean()

@@ -62,7 +62,8 @@ def run(arguments: Namespace) -> int:
             model, limit = _imported(arguments.model, arguments.sensitive), exporting.IMPORT_LIMIT
             bundle = add_cpu_graph(model.save(folder).folder)
 
-        texts = random.Random(0).sample(traffic, min(len(traffic), _MOST_TEXTS)) or sample_texts()
+        texts = traffic or sample_texts()
+        texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
         drift = exporting.verify(bundle, model, texts, limit)
         logger.info("On %d texts, served scores stray by at most %.4f", len(texts), drift.worst)
         print(f"Published {bundle.digest} as {exporting.publish(bundle, arguments.repository)}")

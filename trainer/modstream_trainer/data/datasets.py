@@ -50,8 +50,8 @@ class Dataset:
     def distinct(self, normalizer: Normalizer) -> Self:
         """Each text once. Of conflicting labels a later file's win, then the majority's."""
         copies = defaultdict(list)
-        for index, text in enumerate(self.texts):
-            copies[normalizer(text)].append(index)
+        for index, text in enumerate(normalizer.many(self.texts)):
+            copies[text].append(index)
         if repeats := len(self) - len(copies):
             logger.info("%d rows repeat an earlier text; each text counts once", repeats)
         conflicts = [group for group in copies.values() if len(self._votes(group)) > 1]
@@ -80,10 +80,10 @@ class Dataset:
         return None if others and len(others[0]) == len(first) else first[0]
 
     def without(self, other: Self, normalizer: Normalizer) -> Self:
-        taken = set(map(normalizer, other.texts))
+        taken = set(normalizer.many(other.texts))
         if not taken:
             return self
-        kept = [i for i, text in enumerate(self.texts) if normalizer(text) not in taken]
+        kept = [i for i, text in enumerate(normalizer.many(self.texts)) if text not in taken]
         if lost := len(self) - len(kept):
             logger.info("%d texts also occur in %s, and count only there", lost, other.rows[0].file)
         return self.take(kept)
@@ -101,7 +101,7 @@ class Dataset:
 
     def weights(self, class_weights: Sequence[str]) -> Floats | None:
         """Row weights, from `balanced` or from pairs such as `threat=5`."""
-        if not class_weights:
+        if not class_weights or not self.rows:
             return None
         inside, classes = self.labels.membership(self.targets), self.labels.classes
         inside = np.column_stack([inside, ~inside.any(axis=1)])  # rows with no label at all

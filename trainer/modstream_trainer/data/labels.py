@@ -25,6 +25,7 @@ _NO_CATEGORY = _NORMAL | {NOTHING}  # in a multi-label task
 _TWO_SIDED = YES | NO | _SENSITIVE | _NORMAL
 HARMLESS = NO | _NO_CATEGORY
 _FEWEST_ROWS = 3  # per class; fewer is likely a slip of the keyboard
+_FEWEST_FOR_A_CATEGORY = 10  # rows, to add one to a trained model
 _NAMES_SHOWN = 15
 
 
@@ -138,6 +139,20 @@ class Labels:
             sides[self.is_sensitive(self.target((name,))[None])[0]].append(f"{name} ({count:,})")
         flagged, rest = (", ".join(sides[side]) or NOTHING for side in (True, False))
         return f"{self.task} labels. Sensitive: {flagged}. Not sensitive: {rest}."
+
+
+def new_categories(model: Spec, rows: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """The labels that name a category which `model` could take and does not have."""
+    if model.task == "multi-class" or not model.sensitive:
+        return ()
+    counts, known = _count(rows), {*map(fold, model.labels), *_TWO_SIDED, NOTHING}
+    names = sorted(name for name in counts if fold(name) not in known)
+    if rare := [name for name in names if counts[name] < _FEWEST_FOR_A_CATEGORY]:
+        raise InputError(
+            f"the model has no category {listed(rare)}, only {listed(model.labels)}: mend the "
+            f"label, or give at least {_FEWEST_FOR_A_CATEGORY} rows with it to add the category"
+        )
+    return tuple(names)
 
 
 def presumed_sensitive(task: Task, names: Sequence[str]) -> tuple[str, ...]:

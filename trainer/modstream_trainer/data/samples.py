@@ -1,4 +1,4 @@
-"""A few everyday texts, harmless and abusive, for when the user supplies none."""
+"""A few everyday texts, harmless and of each category, for when the user supplies none."""
 
 from importlib.resources import files
 

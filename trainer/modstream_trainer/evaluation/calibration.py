@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from modstream.model.spec import Spec
+from modstream.scoring import Category, Floats
+from modstream_trainer.evaluation.traffic import Flags, Traffic
 from modstream_trainer.models.model import Model
 from modstream_trainer.training.supervised import Examples, losses
 
@@ -47,3 +50,12 @@ def calibrate(model: Model, validation: Examples) -> None:
         scale = log_scale.exp().to(classifier.weight)
         classifier.weight.mul_(scale[:, None])
         classifier.bias.mul_(scale).add_(bias.to(classifier.bias))
+
+
+def fit_thresholds(scores: Floats, truth: Flags, sensitive_share: float | None) -> Category | None:
+    """None unless some texts are sensitive and some are not."""
+    if truth.all() or not truth.any():
+        return None
+    review_at, block_at = Traffic(scores, truth, None, sensitive_share).thresholds()
+    # A small validation part can show no mistakes where live traffic will have some.
+    return Category(review_at, max(block_at, Spec.block_at))

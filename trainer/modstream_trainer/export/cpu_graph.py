@@ -55,7 +55,10 @@ def add_cpu_graph(folder: Path, texts: Sequence[str] = ()) -> Bundle:
         windows = model.windows(sample)
         fitting, checking = (windows.tokens.take(windows.firsts[half::2]) for half in (0, 1))
         bundle = write(to_onnx(model, quantize(model, _with_oddities(model, fitting, rng))))
-        trained, served = model.window_logits(checking), CpuRunner(bundle).submit(checking)()
+        trained, served = (
+            model.window_logits(checking),
+            CpuRunner(bundle, early_exit=False).submit(checking)(),
+        )
         if Drift.between(*map(model.spec.probabilities, (trained, served))).acceptable:
             return bundle
     return write(to_onnx(model, {}))

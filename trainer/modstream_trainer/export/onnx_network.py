@@ -1,12 +1,13 @@
 """A `Network` as an ONNX graph over packed tokens, in the operators that run fastest on a CPU."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from onnx import TensorProto
 from torch import Tensor, nn
 
-from modstream.model.network import CnnHead, Embeddings, FirstTokenHead, Layer
+from modstream.model.network import CnnHead, Embeddings, Exit, FirstTokenHead, Layer, Network
 from modstream_trainer.export.onnx_writer import Graph, Value
 from modstream_trainer.export.quantizing import Int8Linear
 from modstream_trainer.models.model import Model
@@ -24,6 +25,12 @@ def to_onnx(model: Model, int8: Mapping[nn.Module, Int8Linear]) -> bytes:
     return _Translation(model, int8).serialize()
 
 
+class _Batch(NamedTuple):
+    lengths: Value  # [windows]
+    owners: Value  # [tokens], the window of each
+    positions: Value  # [tokens], the place of each in its window
+
+
 class _Translation:
     def __init__(self, model: Model, int8: Mapping[nn.Module, Int8Linear]) -> None:
         self._network, self._shape, self._int8 = model.network, model.spec.architecture, int8
@@ -31,22 +38,76 @@ class _Translation:
 
     def serialize(self) -> bytes:
         graph, network = self._graph, self._network
-        positions = graph.per_window("ids", self._count_rows)
-        x = self._embed(network.embeddings, positions)
-        for layer in network.layers:
+        batch = self._batch("lengths")
+        x = self._embed(network.embeddings, batch.positions)
+        exits = dict(zip(network.exit_layers, enumerate(network.exits), strict=True))
+        answers: list[tuple[Value, Value]] = []  # each exit's logits, and the rows that go on
+        for number, layer in enumerate(network.layers, 1):
             assert isinstance(layer, Layer)
-            x = self._layer(layer, x)
-        outputs = {}
-        if isinstance(network.head, CnnHead):
-            outputs["activations"] = responses = self._convolve(network.head, x, positions)
-            features = graph.per_window(responses, lambda rows: graph("ReduceMax", rows, [0]))
+            x = self._layer(layer, x, batch)
+            if number in exits:
+                index, part = exits[number]
+                assert isinstance(part, Exit)
+                early, _ = self._classify(part, x, batch)
+                x, batch, staying = self._without_leavers(x, batch, early, index)
+                answers.append((early, staying))
+        logits, responses = self._classify(network, x, batch)
+        for early, staying in reversed(answers):
+            logits = graph("ScatterND", early, staying, self._without_last(logits))
+        outputs = {"activations": responses} if responses else {}
+        return graph.serialize(bool(exits), logits=logits, **outputs)
+
+    def _batch(self, lengths: Value) -> _Batch:
+        graph = self._graph
+        ends = graph("CumSum", lengths, 0)
+        starts = graph("Sub", ends, lengths)
+        tokens = graph("ReduceSum", lengths, keepdims=0)
+        zeros = graph("Expand", 0, graph("Unsqueeze", tokens, [0]))
+        opens = graph("ScatterElements", zeros, starts, graph("Expand", 1, graph("Shape", starts)))
+        owners = graph("Sub", graph("CumSum", opens, 0), 1)
+        positions = graph("Sub", graph("Range", 0, tokens, 1), graph("Gather", starts, owners))
+        return _Batch(lengths, owners, positions)
+
+    def _without_leavers(
+        self, x: Value, batch: _Batch, logits: Value, exit_index: int
+    ) -> tuple[Value, _Batch, Value]:
+        """The windows that stay, then one of a single token, since operators refuse no input."""
+        graph = self._graph
+        below = graph("Less", logits, graph("Gather", "bars", exit_index))  # never true of NaN
+        stays = graph("Not", graph("ReduceMin", below, [1], keepdims=0))
+        windows, tokens = (
+            graph("Squeeze", graph("NonZero", flags), [0])
+            for flags in (stays, graph("Gather", stays, batch.owners))
+        )
+        lengths = graph("Concat", graph("Gather", batch.lengths, windows), [1], axis=0)
+        x = graph("Gather", x, graph("Concat", tokens, [0], axis=0))
+        return x, self._batch(lengths), graph("Unsqueeze", windows, [1])
+
+    def _without_last(self, rows: Value) -> Value:
+        return self._graph("Slice", rows, [0], [-1], [0])
+
+    def _classify(
+        self, part: Network | Exit, x: Value, batch: _Batch
+    ) -> tuple[Value, Value | None]:
+        """Logits for each window and, from a CNN head, the responses at each token."""
+        graph, responses = self._graph, None
+        if isinstance(part.head, CnnHead):
+            responses = self._convolve(part.head, x, batch.positions)
+            features = graph.per_window(
+                responses, batch.lengths, lambda rows: graph("ReduceMax", rows, [0])
+            )
         else:
-            features = self._first_token(network.head, x)
+            features = self._first_token(part.head, x, batch.lengths)
         # Integers cannot hold NaN, so it is carried around the head.
-        sums = graph.per_window(graph("ReduceSum", x, [1]), lambda rows: graph("ReduceSum", rows))
-        zero_or_nan = graph("Sub", sums, sums)
-        logits = graph("Add", self._linear(network.classifier, features), zero_or_nan)
-        return graph.serialize(logits=logits, **outputs)
+        sums = graph("ReduceSum", x, [1], keepdims=0)
+        zeros = graph("Expand", np.float32(0), graph("Shape", batch.lengths))
+        spoilt = graph(
+            "ScatterElements", zeros, batch.owners, graph("Sub", sums, sums), reduction="add"
+        )
+        logits = graph(
+            "Add", self._linear(part.classifier, features), graph("Unsqueeze", spoilt, [1])
+        )
+        return logits, responses
 
     def _count_rows(self, rows: Value) -> Value:
         return self._graph("Range", 0, self._graph("Size", rows), 1)
@@ -59,9 +120,9 @@ class _Translation:
             x = self._norm(embeddings.norm, x)
         return self._linear(embeddings.widen, x) if isinstance(embeddings.widen, nn.Linear) else x
 
-    def _layer(self, layer: Layer, x: Value) -> Value:
+    def _layer(self, layer: Layer, x: Value, batch: _Batch) -> Value:
         graph = self._graph
-        attended = graph.per_window(self._linear(layer.qkv, x), self._attend)
+        attended = graph.per_window(self._linear(layer.qkv, x), batch.lengths, self._attend)
         x = self._norm(layer.attention_norm, graph("Add", x, self._linear(layer.merge, attended)))
         wide = self._activate(self._shape.activation, self._linear(layer.up, x))
         return self._norm(layer.output_norm, graph("Add", x, self._linear(layer.down, wide)))
@@ -77,16 +138,17 @@ class _Translation:
         index = graph("Unsqueeze", self._count_rows(positions), [1])
         positions = graph("Pad", positions, [0, head.reach])
         x = graph("Pad", x, [0, 0, 1, 0])  # row -1 is the zeros past the end of a window
-        for kernel, convolution in zip(self._shape.kernels, head.convolutions, strict=True):
+        for convolution in head.convolutions:
             assert isinstance(convolution, nn.Linear)
+            kernel = convolution.in_features // self._shape.width
             ahead = graph("Add", index, range(kernel))
             inside = graph("GreaterOrEqual", graph("Gather", positions, ahead), range(kernel))
             taps = graph("Gather", x, graph("Where", inside, ahead, -1))
             responses.append(self._linear(convolution, graph("Flatten", taps)))
         return graph("Relu", graph("Concat", *responses, axis=1))
 
-    def _first_token(self, head: FirstTokenHead, x: Value) -> Value:
-        first = self._graph("Gather", x, self._graph("CumSum", "lengths", 0, exclusive=1))
+    def _first_token(self, head: FirstTokenHead, x: Value, lengths: Value) -> Value:
+        first = self._graph("Gather", x, self._graph("CumSum", lengths, 0, exclusive=1))
         if head.hidden is None:
             return first
         return self._activate(self._shape.head_activation, self._linear(head.hidden, first))

@@ -15,7 +15,10 @@ _IR_VERSION = 9
 
 
 class Graph:
-    """Its inputs are `ids`, the tokens of all windows end to end, and the windows' `lengths`."""
+    """Its inputs are `ids`, the tokens of all windows end to end, and the windows' `lengths`.
+
+    With early exits it also takes `bars`: for each exit, the logits below which a window leaves.
+    """
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -33,16 +36,16 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
         return results
 
-    def per_window(self, tokens: Value, step: Callable[[Value], Value]) -> Value:
+    def per_window(self, tokens: Value, lengths: Value, step: Callable[[Value], Value]) -> Value:
         """Apply `step` to each window's rows of `tokens`, and join the results end to end."""
         outer, self._nodes = self._nodes, []
         window = next(self._names)
         given, made = map(helper.make_empty_tensor_value_info, (window, step(window)))
         body, self._nodes = helper.make_graph(self._nodes, window, [given], [made]), outer
-        results = self("SequenceMap", self("SplitToSequence", tokens, "lengths"), body=body)
+        results = self("SequenceMap", self("SplitToSequence", tokens, lengths), body=body)
         return self("ConcatFromSequence", results, axis=0)
 
-    def serialize(self, **outputs: Value) -> bytes:
+    def serialize(self, exits: bool, **outputs: Value) -> bytes:
         describe = helper.make_tensor_value_info
         graph = helper.make_graph(
             self._nodes + [helper.make_node("Identity", [outputs[n]], [n]) for n in outputs],
@@ -50,6 +53,7 @@ class Graph:
             [
                 describe("ids", TensorProto.INT32, ["tokens"]),
                 describe("lengths", TensorProto.INT64, ["windows"]),
+                *([describe("bars", TensorProto.FLOAT, ["exits", "labels"])] if exits else []),
             ],
             [describe(name, TensorProto.FLOAT, [None, None]) for name in outputs],
             self._constants,

@@ -43,8 +43,9 @@ class _Inputs(NamedTuple):
 def quantize(model: Model, windows: Sequences) -> dict[nn.Module, Int8Linear]:
     """The layers that run once per token, with ranges that hold everything in `windows`."""
     parts = list(model.network.layers.modules())
-    if isinstance(model.network.head, CnnHead):
-        parts += model.network.head.convolutions
+    for head in model.network.modules():
+        if isinstance(head, CnnHead):
+            parts += head.convolutions
     layers = [part for part in parts if isinstance(part, nn.Linear)]
     seen = _observe(model, layers, windows)
     rounded: dict[nn.Module, Int8Linear] = {each: _least_noisy(each, seen[each]) for each in layers}

@@ -1,6 +1,5 @@
 """Folders that appear whole or not at all, and never in place of something else."""
 
-import json
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from modstream.errors import InputError
+from modstream.json_codec import from_json
 from modstream.model.bundle import MANIFEST
 
 
@@ -37,7 +37,7 @@ def copy_bundle(source: Path, target: Path) -> None:
     """Leaves behind what the manifest does not name, such as a report that quotes users' texts."""
 
     def strays(folder: str, names: list[str]) -> set[str]:
-        files = json.loads(Path(folder, MANIFEST).read_bytes())["files"]
+        files = from_json(Path(folder, MANIFEST).read_bytes())["files"]
         return set(names) - {MANIFEST, *(Path(file).parts[0] for file in files)}
 
     shutil.copytree(source, target, ignore=strays, copy_function=shutil.copyfile)

@@ -45,7 +45,12 @@ def new_model(
     model.spec = Spec(
         spec.architecture,
         spec.windowing,
-        replace(normalizer, fold=spec.normalizer.fold, segment_words=by_word),
+        replace(
+            normalizer,
+            fold=spec.normalizer.fold,
+            segment_words=by_word,
+            undisguise=spec.normalizer.fold,
+        ),
         labels.task,
         labels.names,
         labels.sensitive,
@@ -61,7 +66,7 @@ def single_stage(folder: Path) -> Model:
 
 
 def _under_new_head(model: Model, outputs: int, head: dict[str, Any]) -> Model:
-    shape = replace(model.spec.architecture, **head)
+    shape = replace(model.spec.architecture, exits=(), **head)
     network = Network(shape, outputs)
     network.embeddings, network.layers = model.network.embeddings, model.network.layers
     return Model(replace(model.spec, architecture=shape), model.encoder, network)

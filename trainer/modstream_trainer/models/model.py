@@ -58,16 +58,23 @@ class Model:
     def windows(self, texts: Sequence[str]) -> Windows:
         return self.spec.windows(self.encoder, texts)
 
-    @torch.no_grad()
     def window_logits(self, windows: Sequences) -> Floats:
+        return self.window_logits_by_depth(windows)[-1]
+
+    @torch.no_grad()
+    def window_logits_by_depth(self, windows: Sequences) -> Floats:
+        """[early exits + 1, windows, labels]."""
         device = self.network.classifier.weight.device
         on_gpu = device.type == "cuda"
         self.network.eval()
-        logits = np.empty((len(windows), len(self.spec.labels)), np.float32)
+        logits = np.empty(
+            (len(self.network.exits) + 1, len(windows), len(self.spec.labels)), np.float32
+        )
         for rows in windows.similar_lengths(32_768 if on_gpu else 2_048):
             ids, mask = (part.to(device) for part in tensors(windows.take(rows)))
             with torch.autocast("cuda", torch.float16, enabled=on_gpu):
-                logits[rows] = self.network(ids, Padded(mask)).float().cpu().numpy()
+                found = self.network.by_depth(self.network.states(ids, Padded(mask)), Padded(mask))
+            logits[:, rows] = torch.stack(found).float().cpu().numpy()
         return logits
 
     def logits(self, texts: Sequence[str]) -> Floats:

@@ -18,6 +18,7 @@ from modstream_trainer.evaluation.traffic import Flags
 from modstream_trainer.export.cpu_graph import add_cpu_graph
 from modstream_trainer.export.staging import copy_bundle
 from modstream_trainer.models.model import Model
+from modstream_trainer.training.exits import place_exits
 from modstream_trainer.training.supervised import Examples
 
 CONFIDENCE = 0.95  # that the agreement also holds on new texts of the same kind
@@ -50,9 +51,12 @@ def combine(
         full = add_cpu_graph(folder / FULL_STAGE, texts)
     wanted = served_probabilities(full, texts, device)
 
-    # On the full model's scale, one pair of thresholds is right whichever stage answers.
+    # On the full model's scale, one set of thresholds is right whichever stage answers.
     calibrate(small, Examples(texts, wanted))
-    small.spec = replace(small.spec, review_at=info.review_at, block_at=info.block_at)
+    small.spec = replace(
+        small.spec, review_at=info.review_at, block_at=info.block_at, categories=info.categories
+    )
+    place_exits(small, texts)
     small.save(folder)
     given = served_probabilities(add_cpu_graph(folder, texts), texts, device)
 
@@ -66,7 +70,7 @@ def combine(
 def answers(info: ModelInfo, probabilities: Floats) -> np.ndarray:
     """Each text's `label`, as a flag or, where nothing is sensitive, the top class."""
     if info.sensitive:
-        return info.score(probabilities) >= info.review_at
+        return info.is_sensitive(probabilities)
     return probabilities.argmax(axis=1)
 
 

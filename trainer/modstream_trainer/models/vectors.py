@@ -63,8 +63,8 @@ def vector_model(
 def split_words(texts: Sequence[str], normalizer: Normalizer) -> Iterator[list[str]]:
     """Each text as the words that a vector model looks up."""
     tokenizer = _tokenizer({}, normalizer)
-    for text in texts:
-        spaced = tokenizer.normalizer.normalize_str(normalizer(text))
+    for text in normalizer.many(texts):
+        spaced = tokenizer.normalizer.normalize_str(text)
         yield [word for word, _ in tokenizer.pre_tokenizer.pre_tokenize_str(spaced)]
 
 

@@ -1,6 +1,5 @@
 """A WordPiece vocabulary made to fit normalised Chinese forum text."""
 
-import json
 from dataclasses import replace
 
 import emoji
@@ -9,6 +8,7 @@ from pypinyin import Style, lazy_pinyin
 from tokenizers import AddedToken, Tokenizer
 from torch import Tensor, nn
 
+from modstream.json_codec import from_json, to_json
 from modstream.text.folding import HAN, fold
 from modstream.text.tokenizing import TextEncoder
 from modstream_trainer.models.model import Model
@@ -28,7 +28,7 @@ def fit_vocabulary(model: Model, texts: list[str]) -> None:
     from the vectors of its name or of its homophones. Other tokenizers lose no characters, and
     are left alone.
     """
-    document = json.loads(model.encoder.tokenizer.to_str())
+    document = from_json(model.encoder.tokenizer.to_str())
     if document["model"]["type"] != "WordPiece":
         return
     old: dict[str, int] = document["model"]["vocab"]
@@ -48,7 +48,7 @@ def fit_vocabulary(model: Model, texts: list[str]) -> None:
     document["post_processor"] = None
     for token in document["added_tokens"]:
         token["id"] = ids[token["content"]]
-    tokenizer = Tokenizer.from_str(json.dumps(document))
+    tokenizer = Tokenizer.from_str(to_json(document).decode())
     # As added tokens they stand alone, even when typed against a letter or each other.
     tokenizer.add_tokens([AddedToken(picture, normalized=False) for picture in pictures])
 

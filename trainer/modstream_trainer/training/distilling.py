@@ -1,7 +1,6 @@
 """Teaching a small BERT-CNN to answer, and to read, as a large model does."""
 
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -17,8 +16,9 @@ from modstream.text.folding import HAN
 from modstream_trainer.models.model import Model, tensors
 from modstream_trainer.models.vocabulary import sound
 from modstream_trainer.training.batching import LengthBuckets
+from modstream_trainer.training.exits import add_exits, exit_loss, place_exits
 from modstream_trainer.training.loop import Schedule, train
-from modstream_trainer.training.supervised import losses
+from modstream_trainer.training.supervised import EXIT_WEIGHT, losses
 
 TEMPERATURE = 2.0
 DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
@@ -26,9 +26,6 @@ DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
 # Matching the teacher's token vectors stands in for pre-training. It fades out by this share of
 # the run, which leaves the student's whole capacity to the answers.
 READING_WEIGHT, READING_ENDS = 4.0, 0.85
-
-# From a text, what the teacher is shown and what the student is shown.
-Views = Callable[[str, random.Random], tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,19 @@ def distill(
     texts: Sequence[str],
     size: StudentSize,
     schedule: Schedule = DEFAULT_SCHEDULE,
-    views: Views = lambda text, _: (text, text),
+    *,
+    early_exit: bool = False,
 ) -> Model:
     """A new student, trained on what the teacher makes of `texts`, which need no labels."""
     torch.manual_seed(schedule.seed)
     student = _new_student(teacher, size)
+    if early_exit:
+        add_exits(student)
     words = student.network.embeddings.words
     parametrize.register_parametrization(words, "weight", _SharedSounds(student))
-    train(_Objective(teacher, student), _Batches(teacher, texts, views, schedule), schedule)
+    train(_Objective(teacher, student), _Batches(teacher, texts, schedule), schedule)
     parametrize.remove_parametrizations(words, "weight")
+    place_exits(student, texts)
     return student
 
 
@@ -65,9 +66,10 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
         positions=teacher.spec.windowing.size,
         activation="relu",  # folds into the matrix product before it
         head="cnn",
+        exits=(),
     )
     network = Network(shape, len(teacher.spec.labels))
-    _drop_dropout(network)
+    drop_dropout(network)
 
     # Start from the teacher's embeddings, along their main directions.
     source, target = teacher.network.embeddings, network.embeddings
@@ -77,12 +79,12 @@ def _new_student(teacher: Model, size: StudentSize) -> Model:
     target.words.weight.data.normal_(std=0.02)[:, : axes.shape[1]] = words @ axes
     if target.positions is not None:
         target.positions.weight.data.normal_(std=0.02)
-    spec = replace(teacher.spec, architecture=shape, unsure=None)
+    spec = replace(teacher.spec, architecture=shape, unsure=None, exit_below=())
     return Model(spec, teacher.encoder, network)
 
 
-def _drop_dropout(network: Network) -> None:
-    """A student underfits as it is."""
+def drop_dropout(network: Network) -> None:
+    """For a small network with much data, which underfits as it is."""
     for module in network.modules():
         if isinstance(module, nn.Dropout):
             module.p = 0.0
@@ -105,34 +107,21 @@ class _SharedSounds(nn.Module):
 
 
 class _Batches:
-    def __init__(
-        self, model: Model, texts: Sequence[str], views: Views, schedule: Schedule
-    ) -> None:
-        self._spec, self._encoder = model.spec, model.encoder
-        self._views, self._schedule = views, schedule
-        room = model.spec.windowing.size - 2
-        self._texts = [text[at : at + room] for text in texts for at in range(0, len(text), room)]
-        lengths = np.array([len(text) for text in self._texts])
-        self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed)
+    def __init__(self, model: Model, texts: Sequence[str], schedule: Schedule) -> None:
+        self._windows, self._epochs = model.windows(texts).tokens, schedule.epochs
+        self._buckets = LengthBuckets(self._windows.lengths, schedule.batch_size, schedule.seed)
         self.per_epoch = self._buckets.per_epoch
 
     def __getitem__(self, index: int) -> tuple[Tensor, ...]:
-        rng = random.Random(hash((self._schedule.seed, index)))
-        pairs = [self._views(self._texts[row], rng) for row in self._buckets[index]]
-        shown, seen = (self._spec.windows(self._encoder, side) for side in zip(*pairs, strict=True))
-        # A text that outgrew one window may have lost the part that matters.
-        whole = seen.counts <= shown.counts
-        progress = index / (self.per_epoch * self._schedule.epochs)
+        progress = index / (self.per_epoch * self._epochs)
         return (
-            *tensors(shown.tokens.take(shown.firsts)),
-            *tensors(seen.tokens.take(seen.firsts)),
-            torch.from_numpy(whole),
+            *tensors(self._windows.take(self._buckets[index])),
             torch.tensor(READING_WEIGHT * max(0, 1 - progress / READING_ENDS)),
         )
 
 
 class _Objective(nn.Module):
-    """Matches the teacher's answer and, where their tokens line up, its token vectors."""
+    """Matches the teacher's answer and its token vectors."""
 
     def __init__(self, teacher: Model, student: Model) -> None:
         super().__init__()
@@ -147,45 +136,25 @@ class _Objective(nn.Module):
             for layer in self.teacher.half().layers:
                 layer.compile(dynamic=True)
 
-    def forward(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        seen_ids: Tensor,
-        seen_mask: Tensor,
-        whole: Tensor,
-        reading_weight: Tensor,
-    ) -> Tensor:
+    def forward(self, ids: Tensor, mask: Tensor, reading_weight: Tensor) -> Tensor:
         with torch.autocast("cuda", enabled=False):
-            vectors, logits = _read(self.teacher.eval(), ids, mask)
+            vectors, [*_, logits] = _read(self.teacher.eval(), ids, mask)
         soft = logits / TEMPERATURE
         targets = soft.softmax(1) if self.task == "multi-class" else soft.sigmoid()
-        vectors = functional.pad(vectors, (0, 0, 0, seen_ids.shape[1] - ids.shape[1]))
-        aligned = seen_mask & (mask.sum(1) == seen_mask.sum(1))[:, None]
-        shares = reading_weight * aligned / aligned.sum().clamp(min=1)
-        return self._loss(seen_ids, seen_mask, targets, whole, vectors, shares)
+        return self._loss(ids, mask, targets, vectors, reading_weight * mask / mask.sum())
 
     def _plain_loss(
-        self,
-        ids: Tensor,
-        mask: Tensor,
-        targets: Tensor,
-        whole: Tensor,
-        wanted: Tensor,
-        shares: Tensor,
+        self, ids: Tensor, mask: Tensor, targets: Tensor, wanted: Tensor, shares: Tensor
     ) -> Tensor:
-        vectors, logits = _read(self.student, ids, mask)
-        answer = losses(self.task, logits / TEMPERATURE, targets) * whole * TEMPERATURE**2
+        vectors, [*early, logits] = _read(self.student, ids, mask)
+        answer = losses(self.task, logits / TEMPERATURE, targets).mean() * TEMPERATURE**2
         likeness = functional.cosine_similarity(self.bridge(vectors), wanted, dim=-1)
-        return answer.mean() + ((1 - likeness) * shares).sum()
+        return answer + ((1 - likeness) * shares).sum() + EXIT_WEIGHT * exit_loss(early, logits)
 
 
-def _read(network: Network, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+def _read(network: Network, ids: Tensor, mask: Tensor) -> tuple[Tensor, list[Tensor]]:
     """Token vectors from two thirds of the way up, where they still describe words, and logits."""
-    layout, depth = Padded(mask), round(len(network.layers) * 2 / 3)
-    x = vectors = network.embeddings(ids, layout)
-    for number, layer in enumerate(network.layers, 1):
-        x = layer(x, layout)
-        if number == depth:
-            vectors = x
-    return vectors, network.classify(x, layout).float()
+    layout = Padded(mask)
+    states = network.states(ids, layout)
+    logits = network.by_depth(states, layout)
+    return states[round(len(network.layers) * 2 / 3)], [each.float() for each in logits]

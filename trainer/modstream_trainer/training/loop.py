@@ -112,7 +112,9 @@ def train(
 
 
 def _default_precision() -> str:
-    return "bf16" if torch.cuda.is_available() and torch.cuda.is_bf16_supported(False) else "no"
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(False) else "no"
+    return "no"
 
 
 def _rate_share(step: int, steps: int) -> float:

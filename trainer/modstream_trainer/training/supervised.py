@@ -15,26 +15,31 @@ from modstream.scoring import Floats, Task
 from modstream.text.sequences import positions_in
 from modstream_trainer.models.model import Model, tensors
 from modstream_trainer.training.batching import LengthBuckets
+from modstream_trainer.training.exits import exit_loss
 from modstream_trainer.training.loop import Schedule, train
 
 # Bounds a batch's memory: a longer text is represented by this many evenly spaced windows.
 MOST_WINDOWS = 8
 # Calibration will rescale the logits, so an epoch is judged at whichever scale suits it.
 _SCALES = (0.3, 0.4, 0.5, 0.65, 0.8, 1.0)
+EXIT_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Examples:
     texts: Sequence[str]
-    targets: Floats  # [texts, labels], each from 0 to 1
+    targets: Floats  # [texts, labels], each from 0 to 1; NaN where a label is unknown
     weights: Floats | None = None  # [texts]
 
 
 def losses(task: Task, logits: Tensor, targets: Tensor) -> Tensor:
-    """Cross-entropy per text."""
+    """Cross-entropy per text. An unknown label adds nothing."""
     if task == "multi-class":
         return functional.cross_entropy(logits, targets, reduction="none")
-    return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").mean(1)
+    each = functional.binary_cross_entropy_with_logits(
+        logits, targets.nan_to_num(), reduction="none"
+    )
+    return (each * ~targets.isnan()).mean(1)
 
 
 class _Batches:
@@ -57,7 +62,7 @@ class _Batches:
         weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
         return (
             *tensors(self.windows.tokens.take(chosen)),
-            torch.from_numpy(owner),
+            torch.from_numpy(kept),
             torch.from_numpy(examples.targets[rows]).float(),
             torch.from_numpy(weights).float(),
         )
@@ -66,33 +71,21 @@ class _Batches:
 class _Objective(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.network, self.task = model.network, model.spec.task
-        self.flagged = [label in model.spec.sensitive for label in model.spec.labels]
+        self.network, self._spec = model.network, model.spec
 
     def forward(
-        self, ids: Tensor, mask: Tensor, owner: Tensor, targets: Tensor, weights: Tensor
+        self, ids: Tensor, mask: Tensor, counts: Tensor, targets: Tensor, weights: Tensor
     ) -> Tensor:
-        logits = self.network(ids, Padded(mask)).float()
-        merged = self._merged(logits, owner, len(targets))
-        return (losses(self.task, merged, targets) * weights).mean()
-
-    def _merged(self, logits: Tensor, owner: Tensor, texts: int) -> Tensor:
-        """As in serving: the worst window decides, or the mean where nothing is sensitive."""
-
-        def per_text(values: Tensor, owner: Tensor, how: str) -> Tensor:
-            start, index = (
-                values.new_zeros(texts, values.shape[1]),
-                owner[:, None].expand_as(values),
-            )
-            return start.scatter_reduce(0, index, values, how, include_self=False)
-
-        if self.task != "multi-class":
-            return per_text(logits, owner, "amax")
-        if any(self.flagged):
-            alarm = logits.detach().softmax(1)[:, self.flagged].sum(1, keepdim=True)
-            worst = ~(alarm < per_text(alarm, owner, "amax")[owner]).squeeze(1)  # keeps NaN
-            logits, owner = logits[worst], owner[worst]
-        return per_text(logits, owner, "mean")
+        layout = Padded(mask)
+        *early, logits = self.network.by_depth(self.network.states(ids, layout), layout)
+        logits, spec = logits.float(), self._spec
+        # Merged as in serving, by the same code.
+        merging = spec.merging(logits.detach().cpu().numpy(), counts.cpu().numpy())
+        shares, penalty = (torch.from_numpy(part).to(logits) for part in merging)
+        owner = torch.repeat_interleave(counts)
+        merged = (-penalty).index_add(0, owner, logits * shares)
+        loss = (losses(spec.task, merged, targets) * weights).mean()
+        return loss + EXIT_WEIGHT * exit_loss(early, logits)
 
 
 def fit(model: Model, examples: Examples, validation: Examples | None, schedule: Schedule) -> None:
@@ -105,14 +98,14 @@ def fit(model: Model, examples: Examples, validation: Examples | None, schedule:
         scaled = (losses(model.spec.task, logits * scale, targets).numpy() for scale in _SCALES)
         return -float(min(np.average(loss, weights=validation.weights) for loss in scaled))
 
-    batches = _Batches(model, examples, schedule)
+    batches, network = _Batches(model, examples, schedule), model.network
     also = model.windows(validation.texts if validation else []).tokens.ids
-    with _only_words(model.network, np.union1d(batches.windows.tokens.ids, also)):
+    with _only_words(network, np.union1d(batches.windows.tokens.ids, also)):
         train(
             _Objective(model),
             batches,
             schedule,
-            untrained=nn.ModuleList([model.network.head, model.network.classifier]),
+            untrained=nn.ModuleList([network.head, network.classifier, network.exits]),
             validate=validate if validation else None,
         )
 
