@@ -14,6 +14,8 @@ class Cause(StrEnum):
     MALFORMED_ROW = "malformed_row"
     NOT_UTF8 = "not_utf8"
     NOT_JSON = "not_json"
+    UNKNOWN_SCHEMA = "unknown_schema"
+    UNDECODABLE = "undecodable"
     NO_TEXT = "no_text"
     WRONG_TYPE = "wrong_type"
     TOO_LONG = "too_long"
