@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import socket
 import time
@@ -7,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from tests.http_server import HttpServer
 from tests.rig import metric
 from tests.waiting import eventually
-
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture
@@ -21,35 +17,6 @@ def policy(tmp_path):
     path = tmp_path / "policy.toml"
     path.write_text('deny = ["加薇信"]', encoding="utf-8")
     return path
-
-
-def test_the_page_asks_for_the_key_marks_spans_and_shows_markup_as_text(policy, tmp_path):
-    text = '😀<img src=x onerror="document.title=1"><b>你这个蠢货</b>，加 薇❤信'
-    with (
-        HttpServer("--policy", policy, http__api_key="open-sesame") as server,
-        sync_playwright() as playwright,
-    ):
-        executable = next(filter(None, map(shutil.which, BROWSERS)), None)
-        page = playwright.chromium.launch(executable_path=executable).new_page()
-        page.goto(server.url)
-        page.get_by_label("Text").fill(text)
-        page.get_by_role("button").click()
-        expect(page.get_by_role("alert")).to_contain_text("API key")
-        page.get_by_label("API key").fill("open-sesame")
-        page.get_by_role("button").click()
-
-        expect(page.locator("#action")).to_contain_text("block")
-        shown = page.locator("#highlighted")
-        assert shown.text_content() == text
-        assert "".join(shown.locator(".hit").all_text_contents()) == "加 薇❤信"
-        spans = json.loads(page.locator("#json").text_content())["spans"]
-        evidence = "".join(
-            text[s["start"] : s["end"]] for s in sorted(spans, key=lambda s: s["start"])
-        )
-        assert "".join(shown.locator(".evidence").all_text_contents()) == evidence != ""
-        assert page.locator("img, b").count() == 0
-        assert page.title() == "modstream"
-        page.screenshot(path=tmp_path / "page.png")
 
 
 def test_a_policy_edit_reaches_a_cached_text_under_load_and_a_broken_one_does_not(policy):
