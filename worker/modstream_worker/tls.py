@@ -16,3 +16,10 @@ def load_certificates(settings: Certificates, section: str) -> ssl.SSLContext:
             f"MODSTREAM_{section}__*: unusable certificate or key: {error}"
         ) from None
     return context
+
+
+def distrust(error: BaseException | None) -> str | None:
+    """Why a server's certificate was refused, if that is what led to a client's error."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error.verify_message if error else None

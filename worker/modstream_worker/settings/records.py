@@ -1,25 +1,90 @@
 """How input records are read, and what verdicts carry."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-)
+from pydantic import AfterValidator, field_validator, model_validator
 
-from modstream_worker.settings.sections import Section
+from modstream.fields import EACH
+from modstream_worker.settings.sections import HOST, Login, Seconds, Section
 
-FieldPath = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
+# No login in the address, which logs show.
+_REGISTRY_URL = rf"https?://{HOST}(:\d{{1,5}})?(/[^?#\s]*)?"
+
+
+def _listed(values: str | None) -> list[str]:
+    return [value.strip() for value in values.split(",")] if values else []
+
+
+def _check_paths(paths: str) -> str:
+    if not paths or not all(step for path in _listed(paths) for step in path.split(".")):
+        raise ValueError("expected paths such as data.body, separated by commas")
+    return paths
+
+
+def _check_one_path(path: str) -> str:
+    steps = path.split(".")
+    if "," in path or EACH in steps or not all(steps):
+        raise ValueError("expected one path such as data.id, without *")
+    return path
+
+
+FieldPaths = Annotated[str, AfterValidator(_check_paths)]
+FieldPath = Annotated[str, AfterValidator(_check_one_path)]
+
+
+class RegistrySettings(Login):
+    url: str | None = None
+    """Schema Registry, as `http://host:port` or `https://`; several are separated by commas"""
+    timeout_seconds: Seconds = 5
+    """Longest wait for the registry before trying again"""
+
+    @field_validator("url")
+    @classmethod
+    def _check_urls(cls, urls: str | None) -> str | None:
+        if not all(re.fullmatch(_REGISTRY_URL, url) for url in _listed(urls)):
+            raise ValueError(
+                "expected http://host:port/path or https://; a login belongs in USERNAME and "
+                "PASSWORD"
+            )
+        return urls
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        self._require_tls(self.uses_tls, "start URL with https://")
+        if bool(self.username) != bool(self.password or self.password_file):
+            raise ValueError("a login needs USERNAME, and PASSWORD or PASSWORD_FILE")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.url) and all(url.startswith("https") for url in _listed(self.url))
 
 
 class InputSettings(Section):
-    format: Literal["json", "text"] = "json"
-    """`json`, or `text` when each value is the UTF-8 text itself"""
-    text_field: FieldPath = "text"
-    """Path to the text, such as `data.body`"""
+    format: Literal["json", "text", "avro", "protobuf", "json-schema"] = "json"
+    """`json`, `text`, or Schema Registry's `avro`, `protobuf` or `json-schema`"""
+    envelope: Literal["none", "debezium"] = "none"
+    """`debezium` for change events; paths then start at the row"""
+    text_field: FieldPaths = "text"
+    """Paths to the texts, separated by commas, such as `title,blocks.*.text`"""
     id_field: FieldPath = "id"
     """Path to the id"""
     surface_field: FieldPath = "surface"
     """Path to the surface, which selects thresholds in the policy"""
+    registry: RegistrySettings = RegistrySettings()
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if (self.format in ("json", "text")) == bool(self.registry.url):
+            raise ValueError("REGISTRY__URL goes with FORMAT avro, protobuf or json-schema")
+        if self.format == "text" and self.envelope != "none":
+            raise ValueError("FORMAT text has no ENVELOPE")
+        return self
+
+    @property
+    def text_paths(self) -> list[str]:
+        return _listed(self.text_field)
 
 
 class OutputSettings(Section):
@@ -29,3 +94,9 @@ class OutputSettings(Section):
     """Add the text with word-list hits masked"""
     explain: bool = False
     """Add the spans that drove the score"""
+    keep: FieldPaths | None = None
+    """Paths to copy into each verdict's `kept`, separated by commas, such as `user.id,room`"""
+
+    @property
+    def kept_paths(self) -> list[str]:
+        return _listed(self.keep)
