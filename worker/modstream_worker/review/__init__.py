@@ -1,0 +1,1 @@
+"""The review console: a queue of doubtful verdicts, and the decisions that people make."""
