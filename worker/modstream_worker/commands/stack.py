@@ -9,16 +9,44 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from modstream.errors import InputError
-from modstream_worker.settings import Settings, load_settings
+from modstream_worker.settings import InputSettings, KafkaSettings, Settings, load_settings
 from modstream_worker.stack import Kafka, Redis, Triton, free_port, running
 from modstream_worker.stack.downloads import report
-from modstream_worker.stack.sandbox import Sandbox
+from modstream_worker.stack.examples import KEPT_FIELD, sending_examples
+from modstream_worker.stack.sandbox import Command, Sandbox
+from modstream_worker.stack.service import HOST, Service
 
 PR_SET_PDEATHSIG = 1
-WORKER = "from modstream_worker.cli import main; raise SystemExit(main(['run']))"
+MODSTREAM = (
+    sys.executable,
+    "-c",
+    "from modstream_worker.cli import main; raise SystemExit(main())",
+)
+TRIAL_SAMPLE_SHARE = 0.5  # the default would draw nothing from a few dozen examples
+
+
+class Console(Service):
+    """The review console, with a database that goes when the stack does."""
+
+    ready_line = '"message": "serving"'
+
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        super().__init__("The review console")
+        self._variables = {
+            **_unless_set(MODSTREAM_REVIEW__SAMPLE_SHARE=TRIAL_SAMPLE_SHARE),
+            **variables,
+            "MODSTREAM_LOG_LEVEL": "INFO",
+        }
+
+    def _program(self) -> tuple[Command, dict[str, str]]:
+        return MODSTREAM, self._variables
+
+    def _arguments(self) -> Command:
+        return ["review", "--host", HOST, "--port", str(self.port)]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,37 +57,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Triton repository to serve (default: the bundled model)",
     )
     parser.add_argument(
+        "--brokers",
+        type=int,
+        choices=range(1, 10),
+        default=1,
+        metavar="N",
+        help="Kafka brokers; with more than one, topics are replicated (default: 1)",
+    )
+    parser.add_argument(
+        "--no-examples", dest="examples", action="store_false", help="send no example traffic"
+    )
+    parser.add_argument(
         "command",
         nargs="*",
         metavar="COMMAND",
-        help="after --, a command to run with the MODSTREAM_* variables set (default: a worker)",
+        help="after --, a command to run with the MODSTREAM_* variables set "
+        "(default: a worker, the review console and example traffic)",
     )
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings()
     _check(arguments.command, arguments.model_repository, settings)
-    kafka, redis, triton = Kafka(), Redis(), Triton(arguments.model_repository)
+    kafka, redis, triton = (
+        Kafka(brokers=arguments.brokers),
+        Redis(),
+        Triton(arguments.model_repository),
+    )
     report("starting Kafka, Redis and Triton")
-    with running(triton, kafka, redis):  # Triton refuses the wrong system before any download
-        kafka.create_topics(settings.kafka.input_topic, *settings.kafka.written_topics)
+    # Triton comes first, to refuse the wrong system before any download.
+    with running(triton, kafka, redis), Sandbox("files") as scratch:
+        topics = settings.kafka
+        kafka.create_topics(*{*topics.input_topics, *topics.written_topics, topics.decisions_topic})
         variables = {
             "MODSTREAM_KAFKA__BOOTSTRAP_SERVERS": kafka.address,
-            "MODSTREAM_KAFKA__INPUT_TOPIC": settings.kafka.input_topic,
-            "MODSTREAM_KAFKA__OUTPUT_TOPIC": settings.kafka.output_topic,
-            "MODSTREAM_KAFKA__DEAD_LETTER_TOPIC": settings.kafka.dead_letter_topic,
+            "MODSTREAM_KAFKA__INPUT_TOPIC": topics.input_topic,
+            "MODSTREAM_KAFKA__OUTPUT_TOPIC": topics.output_topic,
+            "MODSTREAM_KAFKA__DEAD_LETTER_TOPIC": topics.dead_letter_topic,
             "MODSTREAM_REDIS__URL": redis.url,
             "MODSTREAM_TRITON__URL": triton.address,
-            "MODSTREAM_METRICS__PORT": os.environ.get("MODSTREAM_METRICS__PORT")
-            or str(free_port()),
+            "MODSTREAM_REVIEW__DATABASE_URL": f"sqlite:///{scratch.folder / 'review.db'}",
+            **_unless_set(MODSTREAM_METRICS__PORT=free_port()),
         }
         for service in (kafka, redis, triton):
             report(f"{service.name} is on {service.address}; log: {service.log}")
         if not arguments.command:
-            print(_instructions(variables, kafka.address, settings), flush=True)
-            return _run_in_sandbox([sys.executable, "-c", WORKER], variables)
+            here = topics.model_copy(update={"bootstrap_servers": kafka.address})
+            # The examples are plain JSON, which other input settings would make dead letters.
+            examples = arguments.examples and settings.input == InputSettings()
+            return _run_trial(here, variables, examples)
         run_command = _run_on_terminal if os.isatty(0) else _run_in_sandbox
         return run_command(arguments.command, variables)
+
+
+def _run_trial(kafka: KafkaSettings, variables: Mapping[str, str], examples: bool) -> int:
+    with Console(variables) as console, sending_examples(kafka) if examples else nullcontext():
+        report(f"{console.name} is on {console.address}; log: {console.log}")
+        print(_instructions(variables, kafka, console), flush=True)
+        kept = _unless_set(MODSTREAM_OUTPUT__KEEP=KEPT_FIELD) if examples else {}
+        return _run_in_sandbox([*MODSTREAM, "run"], {**variables, **kept})
+
+
+def _unless_set(**variables: object) -> dict[str, str]:
+    return {name: os.environ.get(name) or str(value) for name, value in variables.items()}
 
 
 def _check(command: Sequence[str], repository: Path | None, settings: Settings) -> None:
@@ -72,15 +132,16 @@ def _check(command: Sequence[str], repository: Path | None, settings: Settings) 
         raise InputError(f"{repository} is not a Triton repository: it has no {config}")
 
 
-def _instructions(variables: Mapping[str, str], broker: str, settings: Settings) -> str:
-    python = shlex.quote(sys.executable)
+def _instructions(variables: Mapping[str, str], kafka: KafkaSettings, console: Console) -> str:
+    python, broker = shlex.quote(sys.executable), kafka.bootstrap_servers.partition(",")[0]
     exports = "\n".join(f"  export {name}={value}" for name, value in variables.items())
     return f"""
+Review doubtful texts at http://{console.address}
 In another terminal, send a text:
   echo '{{"id": "c1", "text": "你真是个蠢货"}}' | \\
-    {python} -m kafka.producer -b {broker} -t {settings.kafka.input_topic}
+    {python} -m kafka.producer -b {broker} -t {kafka.input_topics[0]}
 Watch the verdicts:
-  {python} -m kafka.consumer -b {broker} -t {settings.kafka.output_topic} \\
+  {python} -m kafka.consumer -b {broker} -t {kafka.output_topic} \\
     -C auto_offset_reset=earliest
 Point other modstream commands at this stack:
 {exports}
