@@ -33,7 +33,7 @@ def open_runner(bundle: Bundle, device: str, early_exit: bool = True) -> Runner:
     if device == "cpu":
         from modstream.runners.cpu import CpuRunner
 
-        return CpuRunner(bundle)
+        return CpuRunner(bundle, early_exit)
     if device.partition(":")[0] != "cuda":
         raise InputError(f"unknown device {device!r}: use cpu, cuda or cuda:N")
     try:

@@ -1,6 +1,6 @@
 """Builds the `Moderator` that the settings describe."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from modstream.moderator import Moderator
@@ -46,10 +46,18 @@ def _open_scorer(settings: Settings, health: Health, stack: ExitStack) -> Scorer
     if settings.triton.url:
         from modstream_worker.scoring.triton import TritonScorer
 
-        return stack.enter_context(closing(TritonScorer(settings.triton, health.model)))
+        triton = stack.enter_context(closing(TritonScorer(settings.triton, health.model)))
+        _follow_device(lambda: triton.device)
+        return triton
     from modstream.engine import Engine
 
     engine = Engine(settings.model, settings.device)
     engine.warm_up()
     health.model.succeeded()
+    _follow_device(lambda: "cpu" if settings.device == "cpu" else "gpu")
     return engine
+
+
+def _follow_device(device: Callable[[], str | None]) -> None:
+    metrics.MODEL_DEVICE.labels("cpu").set_function(lambda: device() == "cpu")
+    metrics.MODEL_DEVICE.labels("gpu").set_function(lambda: device() == "gpu")

@@ -4,16 +4,19 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from itertools import chain
 
 import numpy as np
 
+from modstream.cost import text_costs, within_budget
 from modstream.errors import ScorerUnavailableError
 from modstream.scoring import ModelInfo, Scores, Status
 from modstream_worker.scoring.guard import KNOWN_GOOD_TEXT, require_known_good
+from modstream_worker.scoring.suspects import Suspects
 from modstream_worker.scoring.triton_channel import (
     DeadlineError,
+    ReplicaLostError,
     RequestFailedError,
     TritonChannel,
     WrongSetupError,
@@ -22,25 +25,32 @@ from modstream_worker.settings import SettingsError, TritonSettings
 from modstream_worker.telemetry.health import Dependency
 
 _MAX_ROWS = 8192  # max_batch_size in config.pbtxt
-_CHARACTERS_PER_DEADLINE = 25_000
+_REQUEST_COST = 32 * _MAX_ROWS
+_COST_PER_DEADLINE = 25_000
 _PATIENCE_DOUBLINGS = 4
 _PATIENCE_SECONDS = 600.0
 _POLL_SECONDS = 1.0
 _PROBE_SECONDS = 30.0
+# After this many crashes a text is sent alone, and after this many it fails without being sent.
+_ALONE_AFTER, _FAILED_AFTER = 2, 4
+_REPLICAS_TRIED = 3
 
 
 class TritonScorer:
     """Waits until Triton answers, then watches it for swaps of the model."""
 
     _model: ModelInfo  # from the latest answer
+    device: str | None = None  # `cpu` or `gpu`, on the replica that was asked last
 
     def __init__(self, settings: TritonSettings, health: Dependency) -> None:
         self._health = health
         self._settings = settings
-        self._channel = TritonChannel(settings)
         self._closed = threading.Event()
+        self._channel = TritonChannel(settings, self._closed)
         self._versions: list[str] = []
-        self._probe_due = 0.0
+        self._probe_due = self._device_due = 0.0
+        self._suspects = Suspects()
+        self._trying_alone = threading.Lock()
         self._missed_deadlines: deque[float] = deque(maxlen=_PATIENCE_DOUBLINGS)
         self._wait_for_model()
         threading.Thread(target=self._watch, name="triton-watch", daemon=True).start()
@@ -51,8 +61,11 @@ class TritonScorer:
     def score(self, texts: Sequence[str], *, explain: bool = False) -> Scores:
         if not texts:
             return self._unscored(0, explain)
-        chunks = (texts[start : start + _MAX_ROWS] for start in range(0, len(texts), _MAX_ROWS))
-        return _joined([part for chunk in chunks for part in self._isolate(chunk, explain)])
+        costs = np.maximum(text_costs(texts), _REQUEST_COST // _MAX_ROWS)
+        # Texts that keep being in crashes each fill a request.
+        costs[np.greater_equal(self._suspects.crashes(texts), _ALONE_AFTER)] = _REQUEST_COST
+        requests = (texts[rows] for rows in within_budget(costs.tolist(), _REQUEST_COST))
+        return _joined([part for request in requests for part in self._isolate(request, explain)])
 
     def close(self) -> None:
         self._closed.set()
@@ -62,12 +75,54 @@ class TritonScorer:
         """Halve a request that fails, for as long as the model works on a known-good text."""
         for _ in range(2):  # the second try may reach another replica
             with suppress(RequestFailedError):
-                return [self._infer_patiently(texts, explain)]
-        self._probe()
+                return [self._send(texts, explain)]
+        self._probe(self._channel)
         if len(texts) == 1:
             return [self._unscored(1, explain)]
         middle = len(texts) // 2
         return self._isolate(texts[:middle], explain) + self._isolate(texts[middle:], explain)
+
+    def _send(self, texts: Sequence[str], explain: bool) -> Scores:
+        crashes = max(self._suspects.crashes(texts))
+        if crashes >= _FAILED_AFTER and len(texts) == 1:
+            return self._unscored(1, explain)
+        if not crashes:
+            try:
+                return self._infer_patiently(self._channel, texts, explain)
+            except (ReplicaLostError, DeadlineError) as error:
+                self._suspects.add_crash(texts)
+                if isinstance(error, DeadlineError):
+                    raise
+        with self._trying_alone if crashes >= _ALONE_AFTER else nullcontext():
+            return self._try_suspects(texts, explain)
+
+    def _try_suspects(self, texts: Sequence[str], explain: bool) -> Scores:
+        """From now on a crash counts only if the same replica worked a moment before."""
+        with closing(self._working_replica()) as replica:
+            try:
+                try:
+                    scores = self._infer_patiently(replica, texts, explain)
+                except DeadlineError:  # a dead backend never answers the long requests that it held
+                    self._probe(replica)
+                    raise
+            except ReplicaLostError:
+                self._suspects.add_crash(texts)
+                raise
+        self._suspects.clear(texts)
+        return scores
+
+    def _working_replica(self, tries: int = _REPLICAS_TRIED) -> TritonChannel:
+        with ExitStack() as on_failure:
+            replica = TritonChannel(self._settings, self._closed, one_replica=True)
+            on_failure.callback(replica.close)
+            try:
+                self._probe(replica)
+            except ReplicaLostError:
+                if tries == 1:
+                    raise
+                return self._working_replica(tries - 1)
+            on_failure.pop_all()
+        return replica
 
     def _unscored(self, count: int, explain: bool) -> Scores:
         model = self._model
@@ -79,26 +134,35 @@ class TritonScorer:
             [[] for _ in range(count)] if explain else None,
         )
 
-    def _infer_patiently(self, texts: Sequence[str], explain: bool) -> Scores:
+    def _infer_patiently(
+        self, channel: TritonChannel, texts: Sequence[str], explain: bool
+    ) -> Scores:
         """Each recent miss doubles the deadline, or a slow model would never finish a batch."""
-        size = max(1, sum(map(len, texts)) / _CHARACTERS_PER_DEADLINE)
+        size = max(1, text_costs(texts).sum() / _COST_PER_DEADLINE)
         since = time.monotonic() - _PATIENCE_SECONDS
         misses = sum(moment > since for moment in tuple(self._missed_deadlines))
         try:
-            return self._infer(texts, self._settings.timeout_seconds * size * 2**misses, explain)
+            return self._infer(channel, texts, size * 2**misses, explain)
         except DeadlineError:
             self._missed_deadlines.append(time.monotonic())
             raise
 
-    def _infer(self, texts: Sequence[str], seconds: float, explain: bool = False) -> Scores:
-        scores = self._channel.infer(texts, seconds, explain=explain)
+    def _infer(
+        self,
+        channel: TritonChannel,
+        texts: Sequence[str],
+        deadlines: float = 1,
+        explain: bool = False,
+    ) -> Scores:
+        scores = channel.infer(texts, deadlines * self._settings.timeout_seconds, explain=explain)
         if self._versions and scores.model != self._model:
+            self._suspects = Suspects()
             self._versions = []  # this may be an outgoing version's late answer, so ask again
         self._model, self._probe_due = scores.model, time.monotonic() + _PROBE_SECONDS
         return scores
 
-    def _probe(self) -> None:
-        require_known_good(self._infer([KNOWN_GOOD_TEXT], self._settings.timeout_seconds))
+    def _probe(self, channel: TritonChannel) -> None:
+        require_known_good(self._infer(channel, [KNOWN_GOOD_TEXT]))
 
     def _wait_for_model(self) -> None:
         while True:
@@ -125,9 +189,13 @@ class TritonScorer:
         """
         versions = self._channel.served_versions()
         if versions != self._versions or not self._health.up or time.monotonic() > self._probe_due:
-            self._probe()
+            self._probe(self._channel)
             self._versions = versions
             self._health.succeeded()
+        if time.monotonic() > self._device_due:
+            self._device_due = time.monotonic() + _PROBE_SECONDS
+            with suppress(ScorerUnavailableError):  # a gauge is not worth an outage
+                self.device = self._channel.device()
 
 
 def _joined(parts: Sequence[Scores]) -> Scores:

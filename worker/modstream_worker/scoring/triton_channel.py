@@ -1,13 +1,17 @@
 """The gRPC connection to Triton's replicas, and what each of its errors means."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import lru_cache
+from threading import Event, Lock
 
 import numpy as np
-from tritonclient.grpc import InferenceServerClient, InferInput, InferRequestedOutput
+from tritonclient.grpc import InferenceServerClient, InferInput, InferRequestedOutput, InferResult
+from tritonclient.grpc.model_config_pb2 import ModelInstanceGroup
 from tritonclient.utils import InferenceServerException
 
+from modstream.abandoning import stop_if_abandoned
 from modstream.errors import ScorerUnavailableError
 from modstream.json_codec import from_json
 from modstream.scoring import ModelInfo, Scores, Span
@@ -15,9 +19,9 @@ from modstream_worker.settings import TritonSettings
 from modstream_worker.tls import load_certificates
 
 _HUNG_SECONDS = 5.0
+_ABANDON_POLL_SECONDS = 0.1
 _OUTPUTS = ("scores", "status", "escalated", "info")
 _OPTIONS = [
-    ("grpc.lb_policy_name", "round_robin"),
     ("grpc.enable_http_proxy", 0),  # or `https_proxy` would divert every text, even on loopback
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel would inherit a hung connection
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -26,6 +30,11 @@ _OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
 ]
+_EACH_IN_TURN = ("grpc.lb_policy_name", "round_robin")
+_ANY_ONE = (
+    "grpc.service_config",
+    '{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}',
+)
 _parse_model = lru_cache(maxsize=8)(ModelInfo.from_json)
 
 
@@ -37,17 +46,28 @@ class DeadlineError(ScorerUnavailableError):
     """Triton is slow or hung."""
 
 
+class ReplicaLostError(ScorerUnavailableError):
+    """The replica or its Python backend is gone: since earlier, or because of this request."""
+
+
 class WrongSetupError(ScorerUnavailableError):
     """At start-up a mistake in the settings; later, an outage like any other."""
 
 
 class TritonChannel:
-    """Each call goes to the next replica."""
+    """Each call goes to the next replica, or all go to `one_replica`, picked at random.
 
-    def __init__(self, settings: TritonSettings) -> None:
+    Once `closed` is set, calls stop waiting for their answers.
+    """
+
+    def __init__(
+        self, settings: TritonSettings, closed: Event, *, one_replica: bool = False
+    ) -> None:
         if settings.tls:
             load_certificates(settings, "TRITON")  # gRPC would report only a timeout
-        self._settings = settings
+        self._settings, self._closed = settings, closed
+        self._options = [*_OPTIONS, _ANY_ONE if one_replica else _EACH_IN_TURN]
+        self._sending = Lock()  # `async_infer` would mix up the answers of two threads
         self._client = self._connect()
 
     def infer(self, texts: Sequence[str], seconds: float, *, explain: bool = False) -> Scores:
@@ -58,13 +78,7 @@ class TritonChannel:
             ones = np.ones(shape, np.bool_)
             inputs.append(InferInput("explain", shape, "BOOL").set_data_from_numpy(ones))
         outputs = [*_OUTPUTS, "spans"] if explain else _OUTPUTS
-        with self._calling() as client:
-            result = client.infer(
-                self._settings.model_name,
-                inputs,
-                outputs=list(map(InferRequestedOutput, outputs)),
-                client_timeout=seconds,
-            )
+        result = self._await_answer(inputs, outputs, seconds)
         arrays = {name: result.as_numpy(name) for name in outputs}
         if any(array is None for array in arrays.values()):  # seen while Triton is under strain
             raise ScorerUnavailableError("Triton's answer was incomplete")
@@ -94,9 +108,44 @@ class TritonChannel:
             )
         return list(found.versions)
 
+    def device(self) -> str:
+        """`gpu` or `cpu`: where the next replica put the model, whatever its file asked for."""
+        with self._calling() as client:
+            found = client.get_model_config(self._settings.model_name, client_timeout=_HUNG_SECONDS)
+        kinds = {group.kind for group in found.config.instance_group}
+        return "gpu" if kinds == {ModelInstanceGroup.KIND_GPU} else "cpu"
+
     def close(self) -> None:
         """Also cancels the requests in flight."""
         self._client.close()
+
+    def _await_answer(
+        self, inputs: list[InferInput], outputs: Sequence[str], seconds: float
+    ) -> InferResult:
+        """If the caller abandons the request, Triton is told to drop it."""
+        answer: Future[InferResult] = Future()
+
+        def receive(result: InferResult, error: Exception | None) -> None:
+            answer.set_exception(error) if error else answer.set_result(result)
+
+        wanted = list(map(InferRequestedOutput, outputs))
+        with self._calling() as client:
+            with self._sending:
+                call = client.async_infer(
+                    self._settings.model_name,
+                    inputs,
+                    receive,
+                    outputs=wanted,
+                    client_timeout=seconds,
+                )
+            try:
+                while not wait([answer], _ABANDON_POLL_SECONDS).done:
+                    stop_if_abandoned()
+                    if self._closed.is_set():
+                        call.cancel()
+            finally:
+                call.cancel()
+            return answer.result()
 
     def _connect(self) -> InferenceServerClient:
         return InferenceServerClient(
@@ -105,7 +154,7 @@ class TritonChannel:
             root_certificates=self._settings.ca_file,
             certificate_chain=self._settings.cert_file,
             private_key=self._settings.key_file,
-            channel_args=_OPTIONS,
+            channel_args=self._options,
         )
 
     @contextmanager
@@ -126,7 +175,11 @@ class TritonChannel:
             return WrongSetupError(f"MODSTREAM_TRITON__CA_FILE: {triton} is not trusted: {message}")
         if code == "DEADLINE_EXCEEDED":
             return DeadlineError(f"{triton} did not answer in time")
+        if code == "UNAVAILABLE":
+            return ReplicaLostError(f"{triton}: {message}")
+        if "Stub process" in message:
+            return ReplicaLostError(f"the Python backend of {triton} has died")
         if code in ("INTERNAL", "UNKNOWN"):
             # The model's own message may quote a text.
             return RequestFailedError(f"the model raised an error; see the log of {triton}")
-        return ScorerUnavailableError(f"{triton}: {message if code == 'UNAVAILABLE' else code}")
+        return ScorerUnavailableError(f"{triton}: {code}")

@@ -26,7 +26,7 @@ class TritonSettings(Certificates):
     model_name: str = "modstream"
     """The model's name in Triton's repository"""
     timeout_seconds: Seconds = 30
-    """Deadline per 25,000 characters; each recent miss doubles it, up to 16 times"""
+    """Deadline per 25,000 tokens; each recent miss doubles it, up to 16 times"""
     tls: bool = False
     """Connect over TLS"""
 
