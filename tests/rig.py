@@ -13,10 +13,13 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from modstream.command_line import USAGE_ERROR
+from modstream_worker.kafka.clients import connect, open_consumer
+from modstream_worker.kafka.compat.network_client import NetworkClient, ProducerNetworkClient
 from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import KafkaSettings
@@ -89,6 +92,7 @@ class Rig(ExitStack):
     def __init__(self, kafka, partitions=4, output_config=(), **settings):
         super().__init__()
         self.kafka = kafka
+        self._client_settings = KafkaSettings(bootstrap_servers=kafka.address)
         self._partitions = partitions
         self.name = self.input = f"texts-{uuid.uuid4().hex[:8]}"
         self.output, self.dead = f"{self.name}.verdicts", f"{self.name}.dead"
@@ -117,12 +121,21 @@ class Rig(ExitStack):
         assert done.returncode == status, done.stderr
         return done
 
-    def client(self, kind, **options):
-        return kind(bootstrap_servers=self.kafka.address, reconnect_backoff_max_ms=500, **options)
+    def client(self, kind, network=NetworkClient, **options):
+        """Connects as a worker does, so that a silent broker holds up no test."""
+        return connect(kind, self._client_settings, network, **options)
+
+    @cached_property
+    def admin(self):
+        return self.enter_context(self.client(KafkaAdminClient))
 
     def open_producer(self, **options):
         producer = self.client(
-            KafkaProducer, max_request_size=100_000_000, metrics_enabled=False, **options
+            KafkaProducer,
+            ProducerNetworkClient,
+            max_request_size=100_000_000,
+            metrics_enabled=False,
+            **options,
         )
         self.callback(producer.close, timeout=5)
         return producer
@@ -148,8 +161,7 @@ class Rig(ExitStack):
 
     @cached_property
     def _bulk_producer(self):
-        settings = KafkaSettings(bootstrap_servers=self.kafka.address)
-        return self.enter_context(BulkProducer.open(settings))
+        return self.enter_context(BulkProducer.open(self._client_settings))
 
     def read(self, topic):
         """All that is committed to a topic by now, each partition in order."""
@@ -168,16 +180,37 @@ class Rig(ExitStack):
     def lag(self):
         """Input offsets that the group has not committed."""
         ends = self._ends(self._group_reader, self.input)
-        return sum(end - (self._group_reader.committed(each) or 0) for each, end in ends.items())
+        return sum(abs(end - self.committed(each.partition)) for each, end in ends.items())
+
+    def committed(self, number):
+        return self._group_reader.committed(TopicPartition(self.input, number)) or 0
+
+    def leaders(self, topic):
+        """Each partition's broker, or None."""
+        [description] = self.admin.describe_topics([topic])
+        brokers = {broker.node_id: broker for broker in self.kafka.brokers}
+        return {
+            each["partition_index"]: brokers.get(each["leader_id"])
+            for each in description["partitions"]
+        }
+
+    def coordinator(self):
+        """The broker that holds the stack's one partition of group offsets."""
+        return eventually(lambda: self.leaders("__consumer_offsets")[0])
+
+    def require_in_sync_replicas(self, count):
+        config = {"min.insync.replicas": str(count)}
+        self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, self.output, config)])
 
     @cached_property
     def _group_reader(self):
-        return self.enter_context(self._reader(group_id=self.name))
+        return self.enter_context(open_consumer(self._client_settings, group_id=self.name))
 
     def wait_until_committed(self, seconds=60):
         eventually(lambda: self.lag() == 0, seconds)
 
-    def _reader(self, **options):
+    def _reader(self):
+        """The library's own, which shares no parsing with the worker."""
         return self.client(
             KafkaConsumer,
             isolation_level="read_committed",
@@ -185,7 +218,6 @@ class Rig(ExitStack):
             enable_auto_commit=False,
             metrics_enabled=False,
             fetch_max_wait_ms=20,
-            **options,
         )
 
     @staticmethod

@@ -8,8 +8,8 @@ from modstream_worker.stream.member import Member
 read = Member.read
 
 
-def read_and_commit(member, limit):
-    records, offsets = read(member, limit)
+def read_and_commit(member, *arguments):
+    records, offsets = read(member, *arguments)
     member.commit(offsets)
     return records, offsets
 

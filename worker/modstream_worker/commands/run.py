@@ -26,6 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     settings = load_settings()
     configure_logging(settings.log_level)
     kafka, health = settings.kafka, Health()
+    start = kafka.start_time()  # before any wait, so that `now` skips nothing sent meanwhile
     with serve_health(
         settings.metrics,
         alive=health.pulse.alive,
@@ -33,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         wait_for_topics(kafka, {*kafka.input_topics, *kafka.written_topics}, health.kafka)
         with open_moderator(settings, health) as moderator:
-            worker = Worker(settings, moderator, health)
+            worker = Worker(settings, moderator, health, start)
             _on_stop_signal(worker.stop)
             _collect_garbage_rarely()
             log.info("started", extra={"topic": kafka.input_topic, "delivery": kafka.delivery})

@@ -1,37 +1,32 @@
 """A producer that takes records a batch at a time."""
 
-import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from typing import Any, Self
 
-from kafka import KafkaProducer, TopicPartition
-from kafka.errors import KafkaTimeoutError, MessageSizeTooLargeError
-from kafka.producer.future import FutureRecordMetadata
-from kafka.producer.producer_batch import ProducerBatch
-from kafka.record.memory_records import MemoryRecordsBuilder
+from kafka import TopicPartition
+from kafka.errors import KafkaTimeoutError
 
 from modstream_worker.kafka.clients import REQUEST_SECONDS, connect
+from modstream_worker.kafka.compat.network_client import ProducerNetworkClient
+from modstream_worker.kafka.compat.producer import ACKNOWLEDGE_SECONDS, Producer, pack
 from modstream_worker.kafka.topics import Message, Topic
 from modstream_worker.settings import KafkaSettings
 
+# The number, such as the source partition's, picks the partition. Every message must fit the topic.
 Parcel = tuple[Topic, int, Sequence[Message]]
 
-ACKNOWLEDGE_SECONDS = 30
-_RECORD_FORMAT = 2
 
-
-class BulkProducer(KafkaProducer):
-    """Hands whole record batches to kafka-python's sender, which does the rest as usual.
-
-    `send` spends five times as long on each record, on checks and a future of its own, and
-    refuses headers with null values. The price is a tie to the library's minor version.
-    """
+class BulkProducer(Producer):
+    """After an error, it is not to be used again."""
 
     @classmethod
     def open(cls, settings: KafkaSettings, **options: Any) -> Self:
         return connect(
             cls,
             settings,
+            ProducerNetworkClient,
             enable_idempotence=True,
             allow_auto_create_topics=False,
             metrics_enabled=False,
@@ -43,47 +38,30 @@ class BulkProducer(KafkaProducer):
         )
 
     def write(self, parcels: Iterable[Parcel]) -> None:
-        """Send each parcel in order, and return only when the broker has acknowledged all.
+        """Send each parcel in order, and return only when the brokers have acknowledged all."""
+        [written] = self.start_writing([parcels])
+        try:
+            written.result(ACKNOWLEDGE_SECONDS)
+        except TimeoutError:
+            raise KafkaTimeoutError(f"no acknowledgement in {ACKNOWLEDGE_SECONDS} s") from None
 
-        A parcel's number, such as its source partition, picks the partition. Every message must
-        fit its topic. After an error, the producer is not to be used again.
-        """
-        batches = [batch for parcel in parcels for batch in self._pack(*parcel)]
-        # One future stands for a whole batch, which the broker takes or refuses as one.
-        futures = [FutureRecordMetadata(each.produce_future, 0, *[None] * 5) for each in batches]
-        for batch, future in zip(batches, futures, strict=True):
-            batch._record_futures.append(future)
-            self._enqueue(batch)
-        self._sender.wakeup()
-        deadline = time.monotonic() + ACKNOWLEDGE_SECONDS
-        for batch, future in zip(batches, futures, strict=True):
-            if not batch.produce_future.wait(deadline - time.monotonic()):
-                raise KafkaTimeoutError(f"no acknowledgement in {ACKNOWLEDGE_SECONDS} seconds")
-            if not batch.produce_future.is_done:  # the sender has split it into untracked halves
-                raise MessageSizeTooLargeError("lower MODSTREAM_KAFKA__MAX_MESSAGE_BYTES")
-            future.get()
+    def start_writing(self, groups: Iterable[Iterable[Parcel]]) -> list[Future[None]]:
+        """Like `write` for each group, without waiting. A future may never be done."""
+        return self.send_batches([self._pack(parcels) for parcels in groups])
 
-    def close(self, *_: object, **__: object) -> None:
-        """Drop whatever is unacknowledged, without the library's unbounded wait for it."""
-        self._unregister_cleanup()
-        if hasattr(self, "_sender"):  # also called on a producer that failed to connect
-            self._sender.force_close()
+    def is_leaderless(self, topic: Topic, number: int) -> bool:
+        """Whether a parcel's partition is known to have no leader. Asks no broker."""
+        count = len(self.cluster.partitions_for_topic(topic.name) or ())
+        partition = TopicPartition(topic.name, number % (count or 1))
+        return self.cluster.leader_for_partition(partition) == -1
 
-    def _pack(self, topic: Topic, number: int, messages: Sequence[Message]) -> list[ProducerBatch]:
-        self.partitions_for(topic.name)  # the sender needs the topic's leaders
-        now_ms = int(time.time() * 1000)
-        builders: list[MemoryRecordsBuilder] = []
-        for message in messages:
-            if not builders or builders[-1].append(now_ms, *message) is None:
-                builders.append(MemoryRecordsBuilder(_RECORD_FORMAT, 0, topic.max_bytes))
-                builders[-1].append(now_ms, *message)
-        partition = TopicPartition(topic.name, number % topic.partitions)
-        return [ProducerBatch(partition, builder) for builder in builders]
-
-    def _enqueue(self, batch: ProducerBatch) -> None:
-        if self._transaction_manager.is_transactional():
-            self._transaction_manager.maybe_add_partition_to_transaction(batch.topic_partition)
-        accumulator = self._accumulator
-        with accumulator._tp_lock(batch.topic_partition):
-            accumulator._incomplete.add(batch)
-            accumulator._batches[batch.topic_partition].append(batch)
+    def _pack(self, parcels: Iterable[Parcel]) -> list[Any]:
+        merged: defaultdict[tuple[Topic, int], list[Message]] = defaultdict(list)
+        for topic, number, messages in parcels:
+            # The present count, so that all workers route alike after a topic has grown.
+            merged[topic, number % len(self.partitions_for(topic.name))] += messages
+        return [
+            batch
+            for (topic, number), messages in merged.items()
+            for batch in pack(TopicPartition(topic.name, number), messages, topic.max_bytes)
+        ]

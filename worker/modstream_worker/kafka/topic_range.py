@@ -112,15 +112,16 @@ def open_range(settings: KafkaSettings, topic: str, wanted: TopicRange) -> Itera
     partitions = [TopicPartition(topic, number) for number in numbers]
     with reporting_kafka_errors(settings), open_consumer(settings) as consumer:
         first, last = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-        starts = first if wanted.start is None else _offsets_at(consumer, wanted.start, last)
-        ends = last if wanted.end is None else _offsets_at(consumer, wanted.end, last)
+        starts = first if wanted.start is None else offsets_at(consumer, wanted.start, last)
+        ends = last if wanted.end is None else offsets_at(consumer, wanted.end, last)
         spans = {p: range(max(starts[p], first[p]), min(ends[p], last[p])) for p in partitions}
         yield RangeReader(consumer, spans, settings.connect_timeout_seconds)
 
 
-def _offsets_at(
+def offsets_at(
     consumer: KafkaConsumer, bound: datetime | int, last: dict[TopicPartition, int]
 ) -> dict[TopicPartition, int]:
+    """The first offset at or after the bound, in each partition that has its end in `last`."""
     if isinstance(bound, int):
         return dict.fromkeys(last, bound)
     found = consumer.offsets_for_times(dict.fromkeys(last, max(0, int(bound.timestamp() * 1000))))

@@ -19,6 +19,10 @@ _RECORD_OVERHEAD_BYTES = 128  # its batch's header, and its own lengths and delt
 _HEADER_OVERHEAD_BYTES = 10
 
 
+class MissingTopicError(SettingsError):
+    pass
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -35,11 +39,11 @@ class Topic:
 
 
 def describe_topics(settings: KafkaSettings, names: Collection[str]) -> dict[str, Topic]:
-    """Raises `SettingsError` if a topic is missing."""
+    """Raises `MissingTopicError`."""
     with connect(KafkaAdminClient, settings) as admin:
         partitions = {each["name"]: _count(each) for each in admin.describe_topics(sorted(names))}
         if missing := [name for name, count in sorted(partitions.items()) if not count]:
-            raise SettingsError(
+            raise MissingTopicError(
                 f"Kafka at {settings.bootstrap_servers} has no topic {', '.join(missing)}; "
                 "create it, or correct MODSTREAM_KAFKA__*_TOPIC"
             )

@@ -1,35 +1,66 @@
 """How far behind the stream is, measured about once a second."""
 
-from collections import Counter
+import time
+from collections import Counter, defaultdict
 
-from kafka.errors import KafkaTimeoutError
+from kafka import TopicPartition
+from kafka.future import Future
 
-from modstream_worker.stream.member import Member
+from modstream_worker.kafka.compat.consumer import Consumer
+from modstream_worker.stream.member import OVERDUE_SECONDS
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.records import ages
 from modstream_worker.telemetry import metrics
-from modstream_worker.telemetry.health import Dependency
 
 
-def survey(member: Member, pipeline: Pipeline, kafka: Dependency) -> None:
-    """Asks the broker, since a paused consumer hears nothing of new records."""
-    batches = pipeline.unpublished()
-    records = [record for batch in batches for record in batch]
-    metrics.BATCHES_IN_FLIGHT.set(len(batches))
-    metrics.OLDEST_RECORD_AGE.set(ages(records).max(initial=0))
-    try:
-        positions = member.positions()
-    except KafkaTimeoutError:
-        kafka.failed("no answer from the input's brokers")
-        return
-    kafka.succeeded()
-    in_flight = Counter(record.partition for record in records)
-    for (topic, number), (position, end) in positions.items():
-        metrics.LAG.labels(topic, number).set(max(end - position, 0) + in_flight[number])
+class Survey:
+    """Asks each leader apart and waits for none, so that a silent one holds nothing up.
+
+    It has to ask, since a paused consumer hears nothing of new records. It serves one assignment.
+    """
+
+    def __init__(self, consumer: Consumer) -> None:
+        self._consumer = consumer
+        self._ends: dict[TopicPartition, int] = {}
+        self._answered_at = dict.fromkeys(consumer.assignment(), time.monotonic())
+        self._questions: dict[int | None, Future] = {}  # by leader
+
+    def report(self, pipeline: Pipeline) -> None:
+        self._collect_answers()
+        self._ask_leaders()
+        records = pipeline.unpublished()
+        metrics.BATCHES_IN_FLIGHT.set(pipeline.batches_in_flight())
+        metrics.OLDEST_RECORD_AGE.set(ages(records).max(initial=0))
+        overdue = time.monotonic() - OVERDUE_SECONDS
+        metrics.UNREADABLE_PARTITIONS.set(sum(at < overdue for at in self._answered_at.values()))
+        in_flight = Counter((record.topic, record.partition) for record in records)
+        for partition, position in self._consumer.known_positions().items():
+            unread = max(self._ends.get(partition, 0) - position, 0)
+            metrics.LAG.labels(*partition).set(unread + in_flight[partition])
+
+    def _collect_answers(self) -> None:
+        for leader, question in list(self._questions.items()):
+            if question.is_done:
+                del self._questions[leader]
+            if question.succeeded():
+                self._ends |= question.value
+                self._answered_at |= dict.fromkeys(question.value, time.monotonic())
+
+    def _ask_leaders(self) -> None:
+        led = defaultdict(list)
+        for partition in self._answered_at:
+            led[self._consumer.cluster.leader_for_partition(partition)].append(partition)
+        for leader in led.keys() - self._questions.keys():
+            self._questions[leader] = self._consumer.ask_for_end_offsets(led[leader])
 
 
 def forget_survey() -> None:
     """Partitions are about to move, and their next owner will report them."""
     metrics.LAG.clear()
-    for gauge in (metrics.BATCHES_IN_FLIGHT, metrics.OLDEST_RECORD_AGE, metrics.PAUSED):
+    for gauge in (
+        metrics.BATCHES_IN_FLIGHT,
+        metrics.OLDEST_RECORD_AGE,
+        metrics.PAUSED,
+        metrics.UNREADABLE_PARTITIONS,
+    ):
         gauge.set(0)

@@ -4,56 +4,87 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from datetime import datetime
 
-from kafka import (
-    AsyncConsumerRebalanceListener,
-    ConsumerGroupMetadata,
-    OffsetAndMetadata,
-    TopicPartition,
-)
+from kafka import AsyncConsumerRebalanceListener, ConsumerGroupMetadata, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
-from kafka.errors import KafkaError, KafkaTimeoutError
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.errors import (
+    CommitFailedError,
+    KafkaError,
+    KafkaTimeoutError,
+    LogTruncationError,
+    OffsetOutOfRangeError,
+)
 
 from modstream_worker.kafka.clients import open_consumer
-from modstream_worker.settings import Settings
+from modstream_worker.kafka.compat.consumer import Consumer
+from modstream_worker.settings import KafkaSettings, Settings
+from modstream_worker.stream.positions import Positions
 from modstream_worker.stream.publisher import Offsets
 from modstream_worker.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
+OVERDUE_SECONDS = 10.0
+_STALE_SECONDS = 5.0  # of metadata, which is asked for every second
+_RECONNECT_SECONDS = 30.0
 _IDLE_POLL_MS = 200
-_ASK_MS = 2000
+_SHORT_POLL_MS = 10
+_SILENCE = "no broker answers"
+
+
+def open_group_consumer(settings: KafkaSettings) -> Consumer:
+    session_ms = int(settings.session_timeout_seconds * 1000)
+    return open_consumer(
+        settings,
+        group_id=settings.group_id,
+        session_timeout_ms=session_ms,
+        # Heartbeats also bring news of a rebalance, for which the whole group waits.
+        heartbeat_interval_ms=min(1000, session_ms // 6),
+        # The first spreads several topics evenly; the second is for workers that lack the first.
+        partition_assignment_strategy=(RoundRobinPartitionAssignor, RangePartitionAssignor),
+        auto_offset_reset="none",  # a jump to the earliest offset would hide a loss
+    )
 
 
 class Member(AsyncConsumerRebalanceListener):
     """`release(still_ours)` is called before partitions move, and returns offsets to commit.
 
-    It runs on kafka-python's I/O thread, while the caller's thread waits in `poll` or `close`.
+    It runs on kafka-python's I/O thread, while the caller's thread waits in a poll or closes the
+    consumer. After a `KafkaError`, the consumer is to be closed.
     """
 
-    def __init__(self, settings: Settings, release: Callable[[bool], Offsets]) -> None:
+    def __init__(
+        self,
+        consumer: Consumer,
+        settings: Settings,
+        start: datetime | None,
+        release: Callable[[bool], Offsets],
+    ) -> None:
+        self._consumer = consumer
+        self._topics = settings.kafka.input_topics
         self._linger_seconds = settings.batch.max_wait_ms / 1000
-        self._first_partition = TopicPartition(settings.kafka.input_topic, 0)
         self._release = release
+        self._paused: set[TopicPartition] = set()
+        self._read_to: dict[TopicPartition, int] = {}
+        self._published: Offsets = {}
         self._committed: Offsets = {}
-        self._read_to: Offsets = {}
+        self._in_step_at = time.monotonic()  # with the coordinator
         self.generation: ConsumerGroupMetadata | None = None  # None between assignments
-        session_ms = int(settings.kafka.session_timeout_seconds * 1000)
-        self._consumer = open_consumer(
-            settings.kafka,
-            group_id=settings.kafka.group_id,
-            session_timeout_ms=session_ms,
-            # Heartbeats also bring news of a rebalance, for which the whole group waits.
-            heartbeat_interval_ms=min(1000, session_ms // 6),
-            metadata_max_age_ms=30_000,  # how soon new partitions are found
-        )
-        self._consumer.subscribe([settings.kafka.input_topic], listener=self)
-        # A leader that joins before it has seen the topic assigns no partitions to anyone.
-        self._consumer.partitions_for_topic(settings.kafka.input_topic)
+        consumer.subscribe(self._topics, listener=self)
+        # A leader that joins before it has seen a topic assigns none of its partitions.
+        deadline = time.monotonic() + _STALE_SECONDS
+        while missing := self._missing_topics():
+            if time.monotonic() > deadline:
+                raise KafkaTimeoutError(missing)
+            time.sleep(_SHORT_POLL_MS / 1000)
+        self._positions = Positions(consumer, self._topics, start)
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self.generation = None
-        if offsets := self._release(True):
+        if offsets := self._published | self._release(True):
             with suppress(KafkaError):  # the next owner repeats these records
                 await self._consumer.commit_async(offsets)
 
@@ -63,84 +94,103 @@ class Member(AsyncConsumerRebalanceListener):
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.generation = self._consumer.group_metadata()
-        self._committed, self._read_to = {}, {}
+        self._published, self._committed, self._in_step_at = {}, {}, time.monotonic()
+        self._paused = set()
+        self._pause(assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # until `rewind`; a poll fails without a position
         metrics.REBALANCES.inc()
-        log.info("assigned", extra={"partitions": sorted(each.partition for each in assigned)})
+        names = [f"{topic}:{number}" for topic, number in sorted(assigned)]
+        log.info("assigned", extra={"partitions": names})
 
     def join(self) -> ConsumerGroupMetadata | None:
         """Call back to back: kafka-python discards a join that ends between two polls."""
-        self._consumer.poll(_IDLE_POLL_MS, max_records=1)  # `rewind` brings the record back
+        self._pause(self._consumer.assignment())
+        self._poll(_IDLE_POLL_MS, 1)
         return self.generation
 
     def rewind(self) -> bool:
-        """Go to the committed offsets; a partition handed straight back keeps its position.
-
-        False while the broker cannot tell, as when a dead worker's transaction is still open.
-        """
-        for partition in self._consumer.assignment():
-            try:
-                offset = self._consumer.committed(partition, timeout_ms=_ASK_MS)
-            except KafkaTimeoutError:
-                return False
-            if offset is None:
-                self._consumer.seek_to_beginning(partition)
-            else:
-                self._consumer.seek(partition, offset)
+        """Go to the first unpublished records. False while the broker cannot tell."""
+        try:
+            self._read_to = self._positions.rewind(self._published)
+        except (KafkaTimeoutError, CommitFailedError):
+            return False
         return True
 
-    def read(self, limit: int) -> tuple[list[ConsumerRecord], Offsets]:
-        """The next records and the offsets after them. Nothing if partitions moved meanwhile."""
+    def read(
+        self, limit: int, full: Collection[TopicPartition]
+    ) -> tuple[list[ConsumerRecord], Offsets]:
+        """The next records of partitions that are not `full`, and the offsets after them.
+
+        Nothing if partitions moved meanwhile.
+        """
+        # After a freeze, the positions may be those of a topic that has since been recreated.
+        stale = self._consumer.seconds_since_metadata() > _STALE_SECONDS
+        self._pause(self._consumer.assignment() if stale else full)
         generation = self.generation
-        if paused := self._consumer.paused():
-            self._consumer.resume(*paused)
         records: list[ConsumerRecord] = []
-        offsets: Offsets = {}
-        wait_ms, closes_at = float(_IDLE_POLL_MS), None
+        wait_ms, closes_at = float(_SHORT_POLL_MS if full else _IDLE_POLL_MS), None
         while wait_ms > 0 and len(records) < limit:
-            polled = self._consumer.poll(wait_ms, max_records=limit - len(records))
+            records += self._poll(wait_ms, limit - len(records))
             if self.generation is not generation:
                 return [], {}
-            for partition, found in polled.items():
-                records += found
-                offsets[partition] = OffsetAndMetadata(found[-1].offset + 1)
             if not records:
-                offsets = self._skipped()
                 break
             closes_at = closes_at or time.monotonic() + self._linger_seconds
             wait_ms = (closes_at - time.monotonic()) * 1000
-        self._read_to |= offsets
-        return records, offsets
-
-    def _skipped(self) -> Offsets:
-        """Offsets past trailing transaction markers, which would otherwise count as lag."""
-        return {
-            partition: OffsetAndMetadata(position)
-            for partition, read_to in self._read_to.items()
-            if (position := self._consumer.position(partition, 0) or 0) > read_to.offset
-        }
+        # Positions also pass transaction markers, which would otherwise count as lag.
+        moved = dict(self._consumer.known_positions().items() - self._read_to.items())
+        self._read_to |= moved
+        return records, {each: self._positions.marked(each, at) for each, at in moved.items()}
 
     def hold(self) -> None:
         """Stay in the group without reading."""
-        self._consumer.pause(*self._consumer.assignment())
-        self._consumer.poll(0)
+        self._pause(self._consumer.assignment())
+        self._poll(0, 1)
 
     def commit(self, offsets: Offsets) -> None:
         """Does not wait. A commit that fails is made up for by the next call."""
-        if offsets and offsets != self._committed:
-            self._consumer.commit_async(offsets, self._note_commit)
+        self._published = self._published | offsets
+        if self._published != self._committed:
+            self._consumer.commit_async(self._published, self._note_commit)
+        elif self._consumer.has_coordinator():
+            self._in_step_at = time.monotonic()
+
+    def problem(self) -> str | None:
+        """Why reading or committing does not work at all, if it does not."""
+        if self._consumer.seconds_since_metadata() > _STALE_SECONDS:
+            return _SILENCE
+        if missing := self._missing_topics():
+            return missing
+        if time.monotonic() - self._in_step_at > OVERDUE_SECONDS:
+            return "cannot commit offsets"
+        return None
 
     def _note_commit(self, offsets: Offsets, result: object) -> None:
         if not isinstance(result, Exception):
-            self._committed = offsets
+            self._committed, self._in_step_at = offsets, time.monotonic()
 
-    def positions(self) -> dict[TopicPartition, tuple[int, int]]:
-        """Each partition's next offset to read, and its end. Raises `KafkaTimeoutError`."""
-        ours = self._consumer.assignment()
-        # A worker without partitions asks too, or it would report a dead broker as up.
-        ends = self._consumer.end_offsets(ours or [self._first_partition], _ASK_MS)
-        positions = {each: self._consumer.position(each, _ASK_MS) for each in ours}
-        return {each: (at, ends[each]) for each, at in positions.items() if at is not None}
+    def _missing_topics(self) -> str | None:
+        known = self._consumer.cluster.partitions_for_topic
+        missing = [topic for topic in self._topics if not known(topic)]
+        return f"there is no topic {', '.join(missing)}" if missing else None
 
-    def close(self) -> None:
-        """Releases the partitions and leaves the group, so that they move at once."""
-        self._consumer.close(autocommit=False, timeout_ms=_ASK_MS)
+    def _pause(self, partitions: Collection[TopicPartition]) -> None:
+        """These, and no others."""
+        wanted = set(partitions)
+        if wanted != self._paused:
+            self._consumer.resume(*self._consumer.assignment() - wanted)
+            self._consumer.pause(*wanted)
+            self._paused = wanted
+
+    def _poll(self, wait_ms: float, limit: int) -> list[ConsumerRecord]:
+        silent_before = self._consumer.seconds_since_metadata()
+        try:
+            polled = self._consumer.poll(wait_ms, max_records=limit)
+        except (OffsetOutOfRangeError, LogTruncationError) as error:
+            self._positions.recover(error)
+            polled = {}
+        self._positions.check_topics()
+        if min(silent_before, self._consumer.seconds_since_metadata()) > _RECONNECT_SECONDS:
+            raise KafkaTimeoutError(_SILENCE)  # the bootstrap addresses may lead to other brokers
+        return [record for found in polled.values() for record in found]

@@ -1,8 +1,10 @@
 """The stream loop. Whatever goes wrong, it recovers one way: read again from the last commit."""
 
+import logging
 import time
 import uuid
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
 
 from kafka import ConsumerGroupMetadata
 from kafka.errors import KafkaError
@@ -10,15 +12,25 @@ from kafka.errors import KafkaError
 from modstream.failure import Cause
 from modstream.moderator import Moderator
 from modstream_worker.kafka.clients import naming_refusals
-from modstream_worker.kafka.topics import describe_topics
+from modstream_worker.kafka.compat.consumer import Consumer
+from modstream_worker.kafka.topics import MissingTopicError, describe_topics
 from modstream_worker.settings import Settings
-from modstream_worker.stream.lag import forget_survey, survey
-from modstream_worker.stream.member import Member
+from modstream_worker.stream.lag import Survey, forget_survey
+from modstream_worker.stream.member import OVERDUE_SECONDS, Member, open_group_consumer
 from modstream_worker.stream.pipeline import Pipeline
+from modstream_worker.stream.positions import ASK_MS, TopicRecreatedError
 from modstream_worker.stream.processor import Processor
-from modstream_worker.stream.publisher import Offsets, Publisher, TransactionalPublisher
+from modstream_worker.stream.publisher import (
+    Offsets,
+    Publisher,
+    TransactionalPublisher,
+    WriteError,
+    raising_write_errors,
+)
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.health import Health
+
+log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 10.0
 _TICK_SECONDS = 1.0
@@ -26,15 +38,24 @@ _ROOM_SECONDS = 0.5
 
 
 class Worker:
-    def __init__(self, settings: Settings, moderator: Moderator, health: Health) -> None:
+    """`start` is the time from which a new group reads; None for the earliest record."""
+
+    def __init__(
+        self, settings: Settings, moderator: Moderator, health: Health, start: datetime | None
+    ) -> None:
         self._settings = settings
         self._moderator = moderator
         self._health = health
-        self._transactional_id = f"{settings.kafka.group_id}-{uuid.uuid4()}"
+        self._start = start
+        self._transactional_id: str | None = None
         self._stopping = False
         self._pipeline: Pipeline | None = None
+        self._stall: str | None = None  # of the writes of the last pipeline
+        # A rate needs the zero before the first one.
         for reason in Cause:
-            metrics.DEAD_LETTERS.labels(reason)  # a rate needs the zero before the first one
+            metrics.DEAD_LETTERS.labels(reason)
+        for topic in settings.kafka.input_topics:
+            metrics.LOST_RECORDS.labels(topic)
 
     def stop(self) -> None:
         """Safe in a signal handler. `run` publishes what is in flight, commits and returns."""
@@ -46,29 +67,37 @@ class Worker:
             try:
                 with naming_refusals():
                     self._take_part()
-            except KafkaError as error:
-                self._health.kafka.failed(error)
-                time.sleep(_TICK_SECONDS)
+            except (KafkaError, MissingTopicError) as error:
+                self._back_off(error)
 
     def _take_part(self) -> None:
-        """One membership of the group, until the worker stops or Kafka fails."""
-        kafka = self._settings.kafka
-        topics = describe_topics(kafka, {kafka.input_topic, *kafka.written_topics})
-        processor = Processor(self._settings, self._moderator, topics)
-        with closing(Member(self._settings, self._release)) as member:
+        """One membership of the group, until the worker stops or reading fails."""
+        processor = self._open_processor()
+        with ExitStack() as cleanup:
+            cleanup.callback(self._release, still_ours=False)
+            consumer = open_group_consumer(self._settings.kafka)
+            # This releases the partitions and leaves the group, so that they move at once.
+            cleanup.callback(consumer.close, autocommit=False, timeout_ms=ASK_MS)
+            member = Member(consumer, self._settings, self._start, self._release)
             try:
                 while generation := self._join(member):
-                    publisher = self._open_publisher(generation)
-                    pipeline = Pipeline(processor, publisher, self._settings.batch)
-                    self._serve_assignment(member, pipeline)
+                    try:
+                        publisher = self._open_publisher(generation)
+                        self._pipeline = Pipeline(processor, publisher, self._settings.batch)
+                        self._serve_assignment(consumer, member, self._pipeline)
+                    except WriteError as error:  # another worker would fare no better
+                        member.commit(self._release(still_ours=False))
+                        self._back_off(error)
+                        processor = self._open_processor()  # a topic's limits may have changed
+            except TopicRecreatedError as error:
+                log.warning("%s; reading it from its start", *error.args)
             except BaseException:
                 self._release(still_ours=False)
                 raise
 
     def _join(self, member: Member) -> ConsumerGroupMetadata | None:
         """None once the worker is stopping. kafka-python retries a join for ever, in silence."""
-        # A healthy group may spend one session timeout waiting for a dead member.
-        overdue_at = time.monotonic() + 2 * self._settings.kafka.session_timeout_seconds
+        overdue_at = time.monotonic() + self._longest_rebalance()
         while not self._stopping:
             self._health.pulse.beat()
             if generation := member.join():
@@ -77,32 +106,70 @@ class Worker:
                 self._health.kafka.failed("cannot join the consumer group")
         return None
 
-    def _serve_assignment(self, member: Member, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        if not member.rewind():
-            self._release(still_ours=False)
-            return
-        next_tick = 0.0
-        while self._pipeline is pipeline and not self._stopping:
-            if time.monotonic() >= next_tick:
-                next_tick = time.monotonic() + _TICK_SECONDS
+    def _rewind(self, member: Member, pipeline: Pipeline) -> None:
+        overdue_at = time.monotonic() + self._longest_rebalance()
+        while self._is_serving(pipeline) and not member.rewind():
+            self._health.pulse.beat()
+            member.join()
+            if time.monotonic() > overdue_at:
+                self._health.kafka.failed("cannot learn the group's offsets")
+
+    def _longest_rebalance(self) -> float:
+        """A healthy group may spend one session timeout waiting for a dead member."""
+        return 2 * self._settings.kafka.session_timeout_seconds
+
+    def _is_serving(self, pipeline: Pipeline) -> bool:
+        return self._pipeline is pipeline and not self._stopping
+
+    def _serve_assignment(self, consumer: Consumer, member: Member, pipeline: Pipeline) -> None:
+        self._rewind(member, pipeline)
+        survey, next_tick = Survey(consumer), 0.0
+        # A new pipeline's writes cannot be overdue yet, which does not show that a stall is over.
+        in_doubt_until = time.monotonic() + (OVERDUE_SECONDS + 2 * _TICK_SECONDS) * bool(
+            self._stall
+        )
+        while self._is_serving(pipeline):
+            if (now := time.monotonic()) >= next_tick:
+                next_tick = now + _TICK_SECONDS
                 self._health.pulse.beat()
                 member.commit(pipeline.publisher.committable)
-                survey(member, pipeline, self._health.kafka)
+                survey.report(pipeline)
+                if now >= in_doubt_until:
+                    self._stall = pipeline.stalled(OVERDUE_SECONDS)
+                if problem := member.problem() or self._stall:
+                    self._health.kafka.failed(problem)
+                else:
+                    self._health.kafka.succeeded()
             room = pipeline.wait_for_room(_ROOM_SECONDS)
-            metrics.PAUSED.set(not room)
+            full = pipeline.full_partitions()
+            metrics.PAUSED.set(not room or bool(full))
             if not room:
                 member.hold()
                 continue
-            records, offsets = member.read(room)
+            records, offsets = member.read(room, full)
             if offsets:
                 pipeline.submit(records, offsets)
 
+    def _open_processor(self) -> Processor:
+        kafka = self._settings.kafka
+        topics = describe_topics(kafka, {*kafka.input_topics, *kafka.written_topics})
+        return Processor(self._settings, self._moderator, topics)
+
     def _open_publisher(self, generation: ConsumerGroupMetadata) -> Publisher:
         kafka = self._settings.kafka
-        if kafka.delivery == "exactly-once":
-            return TransactionalPublisher(kafka, self._transactional_id, generation)
-        return Publisher(kafka)
+        with raising_write_errors():
+            if kafka.delivery == "at-least-once":
+                return Publisher(kafka)
+            # An id is kept only if it opens: its last transaction may be stuck on a dead partition.
+            name = self._transactional_id or f"{kafka.group_id}-{uuid.uuid4()}"
+            self._transactional_id = None
+            publisher = TransactionalPublisher(kafka, name, generation)
+            self._transactional_id = name
+            return publisher
+
+    def _back_off(self, error: Exception) -> None:
+        self._health.kafka.failed(error)
+        time.sleep(_TICK_SECONDS)
 
     def _release(self, still_ours: bool) -> Offsets:
         """Finish what can be finished soon, drop the rest, and return the offsets to commit."""
