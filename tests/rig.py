@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.admin import ConfigResource, ConfigResourceType, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from modstream.command_line import USAGE_ERROR
@@ -80,6 +80,12 @@ class WorkerProcess(Sandbox):
         """The line with which the worker gave up."""
         assert self.exit_status() == USAGE_ERROR, self.log_text()
         return self.log_text().splitlines()[-1]
+
+    def freeze(self):
+        self.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.send_signal(signal.SIGCONT)
 
     def stop(self):
         self.send_signal(signal.SIGTERM)
@@ -193,6 +199,13 @@ class Rig(ExitStack):
             each["partition_index"]: brokers.get(each["leader_id"])
             for each in description["partitions"]
         }
+
+    def recreate(self, topic, brokers=()):
+        """With `brokers`, one partition on each of them, and no replicas."""
+        self.admin.delete_topics([topic])
+        placed = {number: [broker.node_id] for number, broker in enumerate(brokers)}
+        self.admin.create_topics([NewTopic(topic, -1 if placed else self._partitions, -1, placed)])
+        eventually(lambda: self.leaders(topic))
 
     def coordinator(self):
         """The broker that holds the stack's one partition of group offsets."""

@@ -129,7 +129,7 @@ class Kafka(Server):
         *,
         brokers: int = 1,
     ) -> None:
-        self._replicas = replicas = min(brokers, _MOST_REPLICAS)
+        replicas = min(brokers, _MOST_REPLICAS)
         in_sync = (replicas + 1) // 2
         properties = {
             **_PROPERTIES,
@@ -163,14 +163,9 @@ class Kafka(Server):
             broker.close()
 
     def create_topics(
-        self,
-        *names: str,
-        partitions: int = 4,
-        config: Mapping[str, str] = {},
-        replicas: int | None = None,
+        self, *names: str, partitions: int = 4, config: Mapping[str, str] = {}
     ) -> None:
-        copies = replicas or self._replicas
-        topics = [NewTopic(name, partitions, copies, topic_configs=dict(config)) for name in names]
+        topics = [NewTopic(name, partitions, topic_configs=dict(config)) for name in names]
         with closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
             admin.create_topics(topics)
             while not set(names) <= set(admin.list_topics()):
