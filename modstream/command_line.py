@@ -29,6 +29,8 @@ class _Version(argparse.Action):
 
 def dispatch(program: str, commands: Mapping[str, Command], argv: Sequence[str] | None) -> int:
     """Run one command. Only its module is imported, which keeps start-up short."""
+    if sys.stderr is None:  # it was closed, and `print` would send messages to standard output
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     words = sys.argv[1:] if argv is None else list(argv)
     parser = argparse.ArgumentParser(prog=program)
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
@@ -43,7 +45,9 @@ def dispatch(program: str, commands: Mapping[str, Command], argv: Sequence[str] 
                 module.add_arguments(subparser)
                 subparser.set_defaults(run=module.run)
         arguments = parser.parse_args(words)
-        return arguments.run(arguments)
+        status = arguments.run(arguments)
+        print(end="", flush=True)  # so that a failure to write is caught here
+        return status
     except BrokenPipeError:
         # Python flushes stdout again on exit, and would report the closed pipe then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

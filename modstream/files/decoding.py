@@ -18,22 +18,24 @@ _ENOUGH_BYTES = 24  # beyond ASCII, to tell GBK from Big5
 _SURELY_UTF8 = re.compile(
     r"[^\0-\u07ff]|[a-z]{2}[\xa0-\xff]|[à-ÿ][a-z]{2}|\d[°×]|[а-я\u0621-\u064a]{3}"
 )
-_UNDECODABLE = "\udfff"  # no decoder gives a lone surrogate
+UNDECODABLE = "\udfff"  # no decoder gives a lone surrogate
 _MARK = "modstream.mark"
-codecs.register_error(_MARK, lambda error: (_UNDECODABLE, error.end))
+codecs.register_error(_MARK, lambda error: (UNDECODABLE, error.end))
 
 logger = logging.getLogger(__name__)
 
 
-def decode_lines(stream: io.BufferedReader, encoding: str | None) -> Iterator[str]:
+def decode_lines(
+    stream: io.BufferedReader, encoding: str | None, longest: int = MAX_LINE_CHARACTERS
+) -> Iterator[str]:
     """Lines with their ends. One that is damaged does not stop the rest: see `line_problem`."""
     encoding = encoding or _encoding_of(stream.peek(SAMPLE_BYTES))
     try:
         text = io.TextIOWrapper(stream, encoding, _MARK, newline="")
-        while line := text.readline(MAX_LINE_CHARACTERS):
+        while line := text.readline(longest):
             rest = line
-            while len(rest) == MAX_LINE_CHARACTERS and not rest.endswith("\n"):
-                rest = text.readline(MAX_LINE_CHARACTERS)
+            while len(rest) == longest and not rest.endswith("\n"):
+                rest = text.readline(longest)
             yield line.removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}; try utf-8, utf-16, gbk or big5") from None
@@ -71,11 +73,11 @@ def _is_doubtful(encoding: str, sample: bytes) -> bool:
 
 
 def _fits(encoding: str, sample: bytes) -> bool:
-    return _UNDECODABLE not in sample.decode(encoding, _MARK)
+    return UNDECODABLE not in sample.decode(encoding, _MARK)
 
 
 def line_problem(line: str) -> str | None:
-    if _UNDECODABLE in line:
+    if UNDECODABLE in line:
         return "has bytes that do not fit the file's encoding; mend them or name the encoding"
     if len(line) >= MAX_LINE_CHARACTERS:
         return f"is longer than {MAX_LINE_CHARACTERS:,} characters"

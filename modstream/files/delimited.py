@@ -5,18 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 from typing import NamedTuple
 
+from modstream.files.columns import text_candidates
 from modstream.files.decoding import MAX_LINE_CHARACTERS, line_problem
 from modstream.files.options import FileOptions
-from modstream.files.records import text_columns
-from modstream.files.tables import (
-    HEADER_SEARCH_ROWS,
-    Row,
-    column_keys,
-    has_no_header,
-    names_the_text,
-)
+from modstream.files.tables import HEADER_SEARCH_ROWS, Row, names_the_text
 
-SEPARATORS = "\t,;|"
+SEPARATORS = "\t,;|"  # what spreadsheets and databases all call CSV
 _NO_SEPARATOR = "\udffe"  # for one column, whose commas are text; no decoder gives it
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
@@ -36,18 +30,22 @@ def header_dialect(line: str, options: FileOptions, separators: str = SEPARATORS
     """How to split the table, if this line is its header and has several columns."""
     for separator in separators:
         names = [name.strip().strip('"') for name in line.split(separator)]
-        if len(names) > 1 and text_columns(column_keys(names), options):
+        if len(names) > 1 and text_candidates(names, options):
             return Dialect(separator, padded=f"{separator} " in line)
     return None
 
 
-def delimited_rows(lines: Iterator[str], options: FileOptions) -> Iterator[Row]:
+def csv_rows(lines: Iterator[str], options: FileOptions) -> Iterator[Row]:
     lines, ahead = tee(lines)
     return _rows(lines, _dialect(islice(ahead, HEADER_SEARCH_ROWS), options))
 
 
+def tsv_rows(lines: Iterator[str]) -> Iterator[Row]:
+    return _rows(lines, Dialect("\t"))
+
+
 def _dialect(lines: Iterator[str], options: FileOptions) -> Dialect:
-    if has_no_header(options):
+    if options.headerless:
         return _commonest_dialect(list(lines))
     seen = []
     one_column = False
@@ -57,7 +55,7 @@ def _dialect(lines: Iterator[str], options: FileOptions) -> Dialect:
         dialect = header_dialect(line, options, SEPARATORS + ("" if one_column else "，"))
         if dialect and (not one_column or dialect.separator in next(filter(str.strip, lines), "")):
             return dialect
-        if names := text_columns(column_keys([line.strip().strip('"')]), options):
+        if names := text_candidates([line.strip().strip('"')], options):
             one_column = True
             if names_the_text(names, options):
                 break

@@ -1,35 +1,49 @@
 """What a user can say about a file when it does not speak for itself."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, Self, get_args
 
-Format = Literal["text", "csv", "tsv", "jsonl", "xlsx"]
+Format = Literal["text", "csv", "tsv", "json", "jsonl", "xlsx", "parquet"]
 
 
 @dataclass(frozen=True)
 class FileOptions:
     format: Format | None = None
     encoding: str | None = None
-    text_column: str | None = None
+    text_column: str | Sequence[str] | None = None
     id_column: str | None = None
+    surface_column: str | None = None
+    keep: Sequence[str] = ()
     sheet: str | None = None
+
+    @property
+    def text_columns(self) -> Sequence[str]:
+        return [self.text_column] if isinstance(self.text_column, str) else self.text_column or ()
+
+    @property
+    def headerless(self) -> bool:
+        """Whether the columns go by their numbers."""
+        return bool(self.text_columns) and all(map(str.isdecimal, self.text_columns))
 
     @staticmethod
     def add_arguments(parser: ArgumentParser) -> None:
-        group = parser.add_argument_group("reading files")
-        group.add_argument(
-            "--format", choices=get_args(Format), help="default: from the name and the first line"
-        )
-        group.add_argument("--encoding", metavar="NAME", help="such as utf-8, utf-16, gbk or big5")
-        group.add_argument(
+        add = parser.add_argument_group("reading files").add_argument
+        add("--format", choices=get_args(Format), help="default: from the file's suffix")
+        add("--encoding", metavar="NAME", help="such as utf-8, utf-16, gbk or big5")
+        add(
             "--text-column",
+            action="append",
             metavar="NAME",
-            help="a column's name, a JSON path (data.body), or a number if there is no header",
+            help="a column's name, a JSON path (blocks.*.text), or a number if there is no header; "
+            "repeat it for several",
         )
-        group.add_argument("--id-column", metavar="NAME", help="default: id, else the position")
-        group.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
+        add("--id-column", metavar="NAME", help="default: id, else the position")
+        add("--surface-column", metavar="NAME", help="default: surface")
+        add("--sheet", metavar="NAME", help="which sheet of a workbook")
 
     @classmethod
     def from_arguments(cls, arguments: Namespace) -> Self:
-        return cls(**{field.name: getattr(arguments, field.name) for field in fields(cls)})
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in vars(arguments).items() if name in names})

@@ -3,24 +3,16 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, tee
+from itertools import chain, islice, repeat, tee
 from typing import NamedTuple
 
 from modstream.errors import InputError
 from modstream.failure import Cause, Failure
+from modstream.files.columns import Columns, column_key, find_columns, text_candidates, the_text
 from modstream.files.options import FileOptions
-from modstream.files.records import (
-    Record,
-    bad_record,
-    column_key,
-    record_id,
-    text_columns,
-    the_text_column,
-    to_record,
-)
+from modstream.files.records import Record, bad_record
 
 HEADER_SEARCH_ROWS = 30
-_LONGEST_NAME = 100
 _COUNT = re.compile(r"\d[\d.,]*[kKwW万]?")
 
 logger = logging.getLogger(__name__)
@@ -36,28 +28,20 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def column_keys(cells: Iterable[str]) -> list[str]:
-    return [column_key(cell[:_LONGEST_NAME]) for cell in cells]
-
-
-def has_no_header(options: FileOptions) -> bool:
-    return (options.text_column or "").isdecimal()
-
-
 def names_the_text(names: list[str], options: FileOptions) -> bool:
     """Other names, such as 评论, may also be a title, a text or a count."""
-    return bool(options.text_column) or names == ["text"]
+    return bool(options.text_columns) or list(map(column_key, names)) == ["text"]
 
 
 def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     """The first row that names the text column, unless the rows above it look like data."""
-    if has_no_header(options):
+    if options.headerless:
         return _numbered_header(rows, options)
     lone_name = None
     widest = 0
     after_gap = True
     for row in islice(rows, HEADER_SEARCH_ROWS):
-        if names := text_columns(column_keys(row.cells), options):
+        if names := text_candidates(row.cells, options):
             certain = names_the_text(names, options)
             if row.filled > 1 and (row.filled > widest or after_gap or certain):
                 return row
@@ -73,7 +57,7 @@ def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
 def _numbered_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     first = _first_row(rows) or Row(0, [])
     numbers = [str(number) for number in range(1, len(first.cells) + 1)]
-    return Row(first.line, numbers) if options.text_column in numbers else None
+    return Row(first.line, numbers) if set(options.text_columns) <= set(numbers) else None
 
 
 def _first_row(rows: Iterable[Row]) -> Row | None:
@@ -87,42 +71,60 @@ def table_records(
     header, body = _split(rows, options)
     if header is None:
         return
-    keys = column_keys(header.cells)
-    text_column = the_text_column(text_columns(keys, options), header.line)
-    if options.id_column and column_key(options.id_column) not in keys:
-        raise InputError(f"line {header.line}: there is no column {options.id_column!r}")
-    if not names_the_text([text_column], options) and header.filled > 1:
+    names = [cell.strip() for cell in header.cells]
+    columns = _columns(names, options, header.line)
+    if not names_the_text(columns.texts[-1:], options) and header.filled > 1:
         body, ahead = tee(body)
-        if _holds_counts(ahead, keys.index(text_column)):
+        if _holds_counts(ahead, names.index(columns.texts[-1])):
             raise InputError(
-                f"line {header.line}: the column {text_column} holds numbers; "
+                f"line {header.line}: the column {column_key(columns.texts[-1])} holds numbers; "
                 "name the text's column with --text-column"
             )
         del ahead  # or it would keep every row
-    named = max(i for i, key in enumerate(keys, 1) if key)
-    repeated_header = header.cells if named > 1 and not has_no_header(options) else None
+    named = max(i for i, name in enumerate(names, 1) if name)
+    repeated_header = header.cells if named > 1 and not options.headerless else None
     position, warned = 0, False
     for line, cells, problem in body:
-        blank = not "".join(cells).strip() and (len(keys) > 1 or len(cells) != 1)
+        blank = not "".join(cells).strip() and (len(names) > 1 or len(cells) != 1)
         if not problem and (blank or cells == repeated_header):
             continue
         position += 1
-        fields = {
-            key: cell if key == text_column else cell.strip()
-            for key, cell in zip(keys, chain(cells, [""] * named), strict=False)
-            if key
-        }
-        shifted = len(cells) < named or (len(cells) > len(keys) and "".join(cells[named:]).strip())
+        shifted = len(cells) < named or (len(cells) > len(names) and "".join(cells[named:]).strip())
         if even and shifted and not problem:
             problem = _wrong_width(line, cells, named)
-        identifier = record_id(fields, position, options)
+        row = dict(zip(names, chain(cells, repeat("")), strict=False))
+        record = _record(row, columns, position, line)
         if problem:
-            yield bad_record(Cause.MALFORMED_ROW, problem, identifier, line)
+            yield bad_record(Cause.MALFORMED_ROW, problem, record.id, line)
             continue
-        if not (warned or fields[text_column].strip()):
+        if not (warned or "".join(record.texts).strip()):
             warned = True  # it may be a row of totals, or the wrong column
             logger.warning("line %d is the first record with a blank text", line)
-        yield to_record(fields, text_column, identifier, line)
+        yield record
+
+
+def _columns(names: list[str], options: FileOptions, line: int) -> Columns:
+    keys = list(map(column_key, names))
+    columns = find_columns(names, the_text(names, options, line), options)
+    for name in filter(None, [*columns.texts, columns.id, columns.surface, *columns.keep]):
+        if name not in names:
+            raise InputError(f"line {line}: there is no column {name!r}")
+        if name in columns.texts and keys.count(column_key(name)) > 1:
+            raise InputError(f"line {line}: two columns are called {name!r}; rename one")
+    return columns
+
+
+def _record(row: dict[str, str], columns: Columns, position: int, line: int) -> Record:
+    row.pop("", None)
+    texts, identifier, surface, keep = columns
+    return Record(
+        row[texts[0]] if len(texts) == 1 else {name: row[name] for name in texts},
+        (identifier and row[identifier].strip()) or position,
+        (surface and row[surface].strip()) or None,
+        {name: row[name] for name in keep} or None,
+        line=line,
+        columns=row,
+    )
 
 
 def _holds_counts(rows: Iterable[Row], column: int) -> bool:
@@ -155,7 +157,7 @@ def _split(rows: Iterator[Row], options: FileOptions) -> tuple[Row | None, Itera
     header = find_header(ahead, options)
     if header is None:
         raise InputError(f"line {first.line}: {first.problem or _no_header(first, options)}")
-    if has_no_header(options):
+    if options.headerless:
         return header, rows
     if header is not first:
         logger.warning("the header is on line %d; taking what is above as a title", header.line)
@@ -165,7 +167,8 @@ def _split(rows: Iterator[Row], options: FileOptions) -> tuple[Row | None, Itera
 
 
 def _no_header(first: Row, options: FileOptions) -> str:
-    wanted = f"column {options.text_column!r}" if options.text_column else "text column"
+    chosen = " and ".join(map(repr, options.text_columns))
+    wanted = f"column {chosen}" if chosen else "text column"
     found = ", ".join(repr(cell[:20]) for cell in first.cells[:10])
     return (
         f"no {wanted} among {found}; give its name with --text-column, "

@@ -4,19 +4,24 @@ import io
 import logging
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from modstream.errors import InputError
+from modstream.files.columns import column_key, text_candidates, titles
 from modstream.files.options import FileOptions
-from modstream.files.records import column_key, text_columns
-from modstream.files.tables import Row, column_keys, find_header
+from modstream.files.tables import Row, find_header
+
+MAX_ROWS = 1_048_576  # as in Excel
+MAX_COLUMNS = 1_024  # further ones are not read
+# A workbook may unpack to this many times its size, within these bounds.
+_EXPANSION = 100
+_UNPACKED_MEGABYTES = (16, 512)
 
 _DAMAGE = (
     BadZipFile,
@@ -36,13 +41,23 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are 
 
 def workbook_rows(content: bytes, options: FileOptions) -> Iterator[Row]:
     try:
+        _refuse_swollen(content)
         sheet = _choose_sheet(content, _open(content, data_only=False), options)
         header = find_header(_rows(content, sheet), options)
-        keys = column_keys(header.cells) if header else []
-        texts = [keys.index(key) for key in text_columns(keys, options)]
-        yield from _rows(content, sheet, *texts)
+        names = header.cells if header else []
+        texts = text_candidates(names, options) + ([] if options.text_columns else titles(names))
+        yield from _rows(content, sheet, *map(names.index, texts))
     except _DAMAGE:
         raise InputError("not a readable xlsx workbook; save it again as xlsx or CSV") from None
+
+
+def _refuse_swollen(content: bytes) -> None:
+    """zipfile never unpacks more than a member declares, so the declared sizes can be trusted."""
+    least, most = _UNPACKED_MEGABYTES
+    limit = min(max(len(content) * _EXPANSION // 10**6, least), most)
+    with ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit * 10**6:
+            raise InputError(f"the workbook unpacks to over {limit} MB; save it as CSV")
 
 
 def _open(content: bytes, *, data_only: bool) -> Any:
@@ -67,18 +82,25 @@ def _choose_sheet(content: bytes, workbook: Any, options: FileOptions) -> Any:
     return found[0]
 
 
-def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
+def _cells(sheet: Any) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Rows with their numbers. One empty row stands for a run of them."""
     sheet.reset_dimensions()  # some writers understate them, which would cut rows off
-    return sheet.iter_rows()
+    previous = True
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        if number > MAX_ROWS:
+            raise InputError(f"the workbook claims a row past {MAX_ROWS:,}, the last of a sheet")
+        if cells or previous:
+            yield number, cells[:MAX_COLUMNS]
+        previous = bool(cells)
 
 
 def _rows(content: bytes, sheet: Any, *text_indices: int) -> Iterator[Row]:
-    results, results_read = None, 0  # formulas' saved results: a second pass, only if needed
-    for number, cells in enumerate(_cells(sheet), 1):
+    results = None  # formulas' saved results: a second pass, only if needed
+    for number, cells in _cells(sheet):
         shown = cells
         if any(cell.data_type == "f" for cell in cells):
             results = results or _cells(_open(content, data_only=True)[sheet.title])
-            saved, results_read = next(islice(results, number - results_read - 1, None)), number
+            saved = next(row for at, row in results if at == number)
             # Exporters store a text that starts with "=" as a formula with no result.
             shown = tuple(a if b.value is None else b for a, b in zip(cells, saved, strict=True))
         broken = any(shown[i].data_type == "e" for i in text_indices if i < len(shown))

@@ -23,7 +23,9 @@ def test_a_short_gbk_file_is_read_rightly_or_refused():
     assert len(read) > 300
 
 
-@pytest.mark.parametrize(("term", "encoding"), [("原味", "gbk"), ("私處", "gbk"), ("賭博", "big5")])
+@pytest.mark.parametrize(
+    ("term", "encoding"), [("原味", "gbk"), ("私處", "gbk"), ("你好嗎", "big5")]
+)
 def test_a_refusal_asks_for_the_encoding_which_then_settles_it(term, encoding):
     with pytest.raises(InputError, match="name the encoding"):
         decode_all(term.encode(encoding))

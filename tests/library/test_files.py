@@ -3,7 +3,10 @@ import gzip
 import io
 import json
 import re
+import zipfile
 
+import pyarrow as arrow
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,8 +14,10 @@ from openpyxl import Workbook
 
 from modstream.errors import InputError
 from modstream.failure import Failure
+from modstream.fields import Fields
 from modstream.files import FileOptions, read_records
 from modstream.files.decoding import MAX_LINE_CHARACTERS
+from modstream.files.formulas import escape_formula, unescape_formula
 
 TEXTS = ["今天天氣很好，我們去公園走走", "這件衣服的質量太差了"]
 CLEAN = f"id,text,label\na,{TEXTS[0]},0\nb,{TEXTS[1]},1\n"
@@ -114,7 +119,12 @@ def test_one_column_keeps_its_commas(read):
         (CLEAN, {"id_column": "key"}, "no column 'key'"),
         (CLEAN, {"encoding": "klingon"}, "unknown encoding"),
         (CLEAN, {"encoding": "utf-16"}, "cannot be read as utf-16"),
-        ('[{"text": "a"}]', {"format": "jsonl"}, "one JSON document"),
+        ('[{"text": "a"},', {"format": "json"}, "not JSON"),
+        ("标题,desc\na,b\n", {}, "no text column"),
+        (CLEAN, {"text_column": ["text", "title"]}, "no column 'title'"),
+        (CLEAN, {"keep": ["user"]}, "no column 'user'"),
+        (CLEAN, {"format": "text", "keep": ["id"]}, "plain text has no columns"),
+        (b"PAR1\x15 and no more", {}, "not a readable Parquet"),
         (r"{\rtf1\ansi \'b4\'c0}", {}, "rich text"),
         (gzip.compress(b"text", mtime=0), {}, "compressed"),
         (workbook(a=[["text"]])[:500], {}, "not a readable xlsx"),
@@ -160,10 +170,49 @@ def test_a_comment_that_looks_like_a_header_or_a_count_is_a_text(read):
     assert outcomes(read("id,评论\n1,666\n", text_column="评论")) == ["666"]
 
 
-@pytest.mark.parametrize("content", [json.dumps([{"text": "蠢货"}], indent=2), '[ {"text": "a"} ]'])
-def test_a_piped_json_document_is_not_judged_line_by_line(read, content):
-    with pytest.raises(InputError, match="one JSON document"):
-        read(content, "piped")
+@pytest.mark.parametrize("name", ["a.json", "piped"])
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_each_element_of_a_json_array_is_a_record(read, name, indent, encoding):
+    elements = [{"id": "a", "content": "蠢货"}, 7, {"content": "你好"}]
+    records = read(json.dumps(elements, indent=indent).encode(encoding), name)
+    assert outcomes(records) == ["蠢货", 2, "你好"]
+    assert [record.id for record in records] == ["a", 2, 3]
+
+
+def test_a_json_array_may_be_longer_than_a_line_and_hold_bare_texts(read, monkeypatch):
+    texts = ["x" * 100_000] * 50
+    assert outcomes(read(json.dumps(texts), "a.json")) == texts
+    monkeypatch.setattr("modstream.files.documents.MAX_DOCUMENT_CHARACTERS", 10)
+    with pytest.raises(InputError, match="over 10 characters; use JSON Lines"):
+        read('["a long enough text"]', "a.json")
+
+
+def test_parquet_is_read_with_its_nested_fields(read):
+    saved = io.BytesIO()
+    columns = {"Content": ["蠢货", None], "user": [{"id": 7}, None]}
+    times = arrow.array([1, 2], arrow.timestamp("ns"))
+    pyarrow.parquet.write_table(arrow.table(columns | {"sent": times}), saved)
+    good, bad = read(saved.getvalue(), "piped", keep=["user.id"])
+    assert (good.id, good.text, good.kept) == (1, "蠢货", {"user.id": 7})
+    assert bad.error == "line 2: Content is missing or null"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'<row r="2"', b'<row r="2000000000"', "row past 1,048,576"),
+        (b"<sheetData>", b" " * 17_000_000 + b"<sheetData>", "unpacks to over 16 MB"),
+    ],
+    ids=["far row", "swollen"],
+)
+def test_a_workbook_past_a_limit_is_refused(read, old, new, message):
+    source, altered = zipfile.ZipFile(io.BytesIO(workbook(a=[["text"], ["x"]]))), io.BytesIO()
+    with zipfile.ZipFile(altered, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read(altered.getvalue())
 
 
 def test_a_workbook_loses_no_text_that_looks_like_a_formula(read):
@@ -195,11 +244,65 @@ def test_a_damaged_or_endless_line_fails_alone(read):
     assert outcomes(read(content, "a.txt")) == [TEXTS[0], 2, 3, "end"]
 
 
-def test_the_first_lines_tell_the_format_of_a_nameless_file(read):
-    assert outcomes(read(CLEAN, "piped")) == TEXTS
-    assert outcomes(read('{"text": "a"}\n', "piped")) == ["a"]
-    assert outcomes(read('cut off"}\n{"text": "a"}\n', "piped")) == [1, "a"]
-    assert outcomes(read('{"text": "a"}\n', "piped", format="text")) == ['{"text": "a"}']
+def test_a_flag_or_a_suffix_decides_the_format(read, caplog):
+    tabs = "text\n你好,蠢货\n"
+    assert outcomes(read(tabs, "a.tsv")) == outcomes(read(tabs, format="tsv")) == ["你好,蠢货"]
+    assert outcomes(read("你好,蠢货\n", format="tsv", text_column="1")) == ["你好,蠢货"]
+    for name in ("a.txt", "piped"):
+        assert outcomes(read("评论,蠢货\n你好,蠢货\n", name)) == ["评论,蠢货", "你好,蠢货"]
+    assert "give --format csv" in caplog.text
+    assert outcomes(read(CLEAN, "piped", format="csv")) == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ('<?xml version="1.0"?><i><d>蠢货</d></i>', "piped", "XML"),
+        ("<i><d>蠢货</d></i>", "a.xml", "XML"),
+        ('{"text": "\\u8822"}', "a.txt", "--format json"),
+    ],
+)
+def test_other_formats_do_not_pass_for_plain_text(read, content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+    assert outcomes(read(content, name, format="text")) == [content]
+
+
+def test_a_title_is_read_beside_the_text_unless_the_texts_are_named(read, caplog):
+    content = "id,标题,正文,备注\n1,蠢货,你好,x\n"
+    assert outcomes(read(content)) == [{"标题": "蠢货", "正文": "你好"}]
+    assert not caplog.text
+    assert outcomes(read(content, text_column=["正文", "備註"])) == [{"正文": "你好", "备注": "x"}]
+    assert "the title is left out" in caplog.text
+
+
+def test_a_json_title_counts_alone_but_hides_no_unknown_body(read):
+    lines = [{"title": "a", "desc": "蠢货"}, {"title": "b"}, {"Title": "c", "body": "d"}]
+    lines += [{"title": "e", "likes": 3}, {"body": "f"}]
+    records = read("\n".join(map(json.dumps, lines)), "a.jsonl")
+    assert outcomes(records) == [1, "b", {"Title": "c", "body": "d"}, {"title": "e"}, "f"]
+
+
+def test_paths_and_kept_fields_read_as_in_kafka(read):
+    post = {"key": 5, "site": 2, "blocks": [{"text": "a"}, {}, {"text": "b"}], "user": {"id": 7}}
+    texts, keep = ["post_title", "blocks.*.text"], ["user.id"]
+    options = {"text_column": texts, "keep": keep, "id_column": "key", "surface_column": "site"}
+    [record] = read(json.dumps(post), "a.jsonl", **options)
+    item = Fields(texts, "key", "site", keep).read(post)
+    assert record.text == item.text == {"blocks.0.text": "a", "blocks.2.text": "b"}
+    assert (record.id, record.surface, record.kept) == (item.id, item.surface, item.kept)
+
+
+def test_repeated_ids_are_pointed_out_once(read, caplog):
+    assert len(read("编号,评论内容\n0,a\n0,b\n0,c\n")) == 3
+    assert caplog.text.count("the id column repeats (lines 2 and 3)") == len(caplog.records) == 1
+
+
+@settings(derandomize=True)
+@given(st.text("'=+@ a"))
+def test_an_escaped_formula_cannot_run_and_is_read_back(text):
+    assert not escape_formula(text).lstrip().startswith(("=", "+", "@"))
+    assert unescape_formula(escape_formula(text)) == text
 
 
 def test_each_bad_json_line_keeps_its_place_and_id(read):
@@ -219,7 +322,7 @@ def test_a_long_name_is_not_repeated_for_every_field_below_it(read):
     content = json.dumps({"text": "hi", "k" * 10_000: dict.fromkeys(range(1_000))})
     [record] = read(content, "a.jsonl")
     assert record.text == "hi"
-    assert sum(map(len, record.fields)) < len(content)
+    assert max(map(len, record.fields())) < 200
 
 
 AWKWARD = st.text(st.sampled_from([*'",;\t|\n\r \\\0\u2028好😀a']) | st.characters(codec="utf-8"))

@@ -102,3 +102,30 @@ def test_a_row_that_nobody_ticked_or_cleared_is_left_out(read, caplog, cells, pr
 def test_where_only_ticks_are_written_a_row_without_one_is_harmless(read, no):
     content = f"text,a,b\nx,1,{no}\ny,{no},{no}"
     assert read(content, columns=["a", "b"]) == [("x", ("a",)), ("y", ())]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("doccano.csv", "id,text,label,Comments\n1,a,辱骂#广告,\n2,b,C#,"),
+        ("label-studio.csv", 'label,text\n"{""choices"": [""辱骂"", ""广告""]}",a\nC#,b'),
+        (
+            "studio.json",
+            '[{"text":"a","label":{"choices":["辱骂","广告"]}},{"text":"b","label":"C#"}]',
+        ),
+        ("train.txt", "__label__辱骂 __label__广告 a\nb\t__label__C#"),
+    ],
+)
+@pytest.mark.parametrize("lists", [False, True])
+def test_labelling_tools_exports_are_read(read, name, content, lists):
+    assert read(content, name, lists=lists) == [("a", ("辱骂", "广告")), ("b", ("C#",))]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("all.txt", "\t"), ("dev.txt", " ")])
+def test_a_table_without_a_header_is_not_one_class(read, name, separator):
+    with pytest.raises(InputError, match="--text-column 1 --label-column 2"):
+        read(f"{GOOD}{separator}0\n{BAD}{separator}1\n", name)
+
+
+def test_a_cell_escaped_for_spreadsheets_gives_its_text(read):
+    assert read("text,label\n'@你 蠢货,1\n'好',0") == [("@你 蠢货", ("1",)), ("'好'", ("0",))]

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -91,7 +92,7 @@ def test_a_terminal_gets_a_table_in_which_escapes_are_text(write):
     screen, terminal = pty.openpty()
     command = [*MODSTREAM, "classify", write("in.jsonl", json.dumps(record))]
     subprocess.run(command, stdout=terminal, env=os.environ | {"TERM": "dumb"}, check=True)
-    header, row = os.read(screen, 9999).decode().splitlines()
+    header, row, *_ = os.read(screen, 9999).decode().splitlines()
     os.close(screen)
     os.close(terminal)
     assert header.split() == ["id", "action", "score", "label", "text"]
@@ -147,3 +148,46 @@ def test_compare_puts_the_new_model_on_the_configured_device(run, write, monkeyp
     monkeypatch.setenv("MODSTREAM_DEVICE", "cuda:1")
     assert run("compare", write("in.txt", "你好"), "--new-model", bundled_model())[0] == 0
     assert devices == ["cuda:1", "cuda:1"]
+
+
+def test_the_table_names_each_reason_and_its_field(write, capsys):
+    texts = write("in.csv", "id,title,text,user\na,一起爬山,周末见,7\n")
+    lists = '[[lists]]\nname = "hills"\ncategory = "ads"\nkind = "deny"\nterms = ["爬山"]'
+    policy = write("policy.toml", f"review_at = inf\n{lists}")
+    options = ["--policy", str(policy), "--keep", "user", "--output", "table"]
+    assert main(["classify", str(texts), *options]) == 0
+    _, row, *notes = capsys.readouterr().out.splitlines()
+    assert row.endswith("title: 一起爬山  text: 周末见")
+    assert [note.strip() for note in notes] == [
+        "- block for ads in title: a listed term (hills)",
+        "- hits: 爬山",
+        '- kept: {"user":"7"}',
+    ]
+
+
+@pytest.mark.parametrize(("closed", "stream"), [("<&-", "input"), (">&-", "output")])
+def test_a_closed_standard_stream_gives_one_line(closed, stream):
+    command = ["sh", "-c", f'echo 你好 | "$@" {closed}', "sh", *MODSTREAM, "classify"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 2
+    assert result.stderr.startswith(f"modstream: standard {stream} is closed")
+    assert result.stderr.count("\n") == 1
+
+
+def test_overlapped_batches_keep_their_order_and_come_before_a_later_error():
+    second_done = threading.Event()
+
+    def work(number):
+        if number == 2:
+            second_done.set()
+        assert second_done.wait(30)
+        return number
+
+    def batches():
+        yield from (1, 2, 3)
+        raise OSError("unreadable")
+
+    results = read_ahead.overlapped(work, batches())
+    assert [next(results) for _ in range(3)] == [1, 2, 3]
+    with pytest.raises(OSError, match="unreadable"):
+        next(results)

@@ -41,7 +41,7 @@ def add_files(parser: ArgumentParser, what: str) -> None:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help=f"{what}: text, CSV, TSV, JSON Lines, xlsx, or a folder of them",
+        help=f"{what}: text, CSV, TSV, JSON, JSON Lines, xlsx, Parquet, or a folder of them",
     )
     FileOptions.add_arguments(parser)
 

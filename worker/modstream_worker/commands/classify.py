@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from modstream.engine import Engine
@@ -9,7 +10,7 @@ from modstream.failure import Failure
 from modstream.files import FileOptions, read_records
 from modstream.moderator import Moderator
 from modstream_worker.commands import results
-from modstream_worker.commands.read_ahead import ReadAhead
+from modstream_worker.commands.read_ahead import ReadAhead, overlapped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=Path,
         metavar="FILE",
-        help="text (one a line), CSV, TSV, JSON Lines or xlsx; default: standard input",
+        help="text (one a line), CSV, TSV, JSON (Lines), xlsx or Parquet; default: standard input",
     )
     parser.add_argument("--model", type=Path, metavar="DIR", help="default: the bundled model")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="thresholds and word lists")
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.file is None and sys.stdin.isatty():
+    if arguments.file is None and sys.stdin and sys.stdin.isatty():
         print("Type one text a line; Ctrl-D ends.", file=sys.stderr)
     batches = ReadAhead(read_records(arguments.file, FileOptions.from_arguments(arguments)))
     moderator = Moderator(Engine(arguments.model, arguments.device), arguments.policy)
@@ -39,15 +40,15 @@ def run(arguments: argparse.Namespace) -> int:
         from modstream_worker.commands.table import Table  # slow to import
 
         table = Table("action")
+    moderate = partial(
+        moderator.moderate_many,
+        surfaces=arguments.surface,
+        explain=arguments.explain,
+        mask=arguments.mask,
+        echo=arguments.echo or bool(table),
+    )
     failed = total = 0
-    for batch in batches:
-        answers = moderator.moderate_many(
-            batch,
-            arguments.surface,
-            explain=arguments.explain,
-            mask=arguments.mask,
-            echo=arguments.echo or bool(table),
-        )
+    for answers in overlapped(moderate, batches):
         if table:
             table.add([[answer] for answer in answers])
         else:

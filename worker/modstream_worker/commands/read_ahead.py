@@ -1,13 +1,20 @@
 """Batches that are large when input is plentiful, and never wait for more of it."""
 
-from collections.abc import Iterable, Iterator
-from threading import Condition, Thread
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Queue
+from threading import Condition, Semaphore, Thread
+from typing import TypeVar
 
 from modstream.failure import Failure
 from modstream.item import Item
 
-BATCH_RECORDS = 4_096
+BATCH_RECORDS = 2_048
 BATCH_CHARACTERS = 1_000_000
+_BATCHES_AT_ONCE = 2
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 
 
 class ReadAhead:
@@ -55,3 +62,28 @@ class ReadAhead:
             self._batch.append(record)
             if len(self._batch) == 1:
                 self._changed.notify()
+
+
+def overlapped(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
+    """Like `map`, but the model runs on one batch while Python prepares or finishes another."""
+    started: Queue[Future[Result] | Exception | None] = Queue()
+    turns = Semaphore(_BATCHES_AT_ONCE)
+    threads = ThreadPoolExecutor(_BATCHES_AT_ONCE, "modstream-batch")
+
+    def start_each() -> None:
+        try:
+            for batch in batches:
+                turns.acquire()
+                started.put(threads.submit(work, batch))
+            started.put(None)
+        except Exception as error:  # raised in the consumer's thread, after the results before it
+            started.put(error)
+
+    Thread(target=start_each, daemon=True).start()
+    with threads:
+        while job := started.get():
+            if isinstance(job, Exception):
+                raise job
+            result = job.result()
+            turns.release()
+            yield result

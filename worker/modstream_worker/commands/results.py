@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
+from modstream.errors import InputError
 from modstream.json_codec import to_json
 
 SOME_RECORDS_FAILED = 1
@@ -11,6 +12,13 @@ SOME_RECORDS_FAILED = 1
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--surface", metavar="NAME", help="for the records that name none")
+    parser.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column or JSON path to copy into the verdict; repeat it for several",
+    )
     parser.add_argument("--echo", action="store_true", help="add the text to the JSON")
     parser.add_argument(
         "--output",
@@ -20,6 +28,8 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
 
 
 def wants_table(arguments: Namespace) -> bool:
+    if sys.stdout is None:
+        raise InputError("standard output is closed, so the results would be lost")
     return arguments.output == "table" if arguments.output else sys.stdout.isatty()
 
 
