@@ -140,9 +140,9 @@ def test_compare_shows_only_what_flips(run, write):
 def test_compare_puts_the_new_model_on_the_configured_device(run, write, monkeypatch):
     devices = []
 
-    def open_on_cpu(bundle, device):
+    def open_on_cpu(bundle, device, early_exit):
         devices.append(device)
-        return open_runner(bundle, "cpu")
+        return open_runner(bundle, "cpu", early_exit)
 
     monkeypatch.setattr("modstream.engine.open_runner", open_on_cpu)
     monkeypatch.setenv("MODSTREAM_DEVICE", "cuda:1")
