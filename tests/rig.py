@@ -9,12 +9,13 @@ import sys
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, NewTopic
+from kafka.errors import RetriableError
 from prometheus_client.parser import text_string_to_metric_families
 
 from modstream.command_line import USAGE_ERROR
@@ -28,6 +29,7 @@ from modstream_worker.stack.service import HOST, free_port
 from tests.waiting import eventually
 
 MODSTREAM = (sys.executable, "-c", "from modstream_worker.cli import main; exit(main())")
+DELIVERIES = ("at-least-once", "exactly-once")
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -56,6 +58,11 @@ class WorkerProcess(Sandbox):
 
     def metric(self, name, **labels):
         return metric(self.port, f"modstream_{name}", **labels)
+
+    def partitions(self):
+        """The numbers of those that it serves."""
+        lags = (each for each in scrape(self.port) if each.name == "modstream_lag_records")
+        return sorted(int(each.labels["partition"]) for each in lags)
 
     def peak_megabytes(self):
         status = Path(f"/proc/{self.pid}/status").read_text()
@@ -185,20 +192,30 @@ class Rig(ExitStack):
 
     def lag(self):
         """Input offsets that the group has not committed."""
-        ends = self._ends(self._group_reader, self.input)
+        ends = self._ends(self.group_reader, self.input)
         return sum(abs(end - self.committed(each.partition)) for each, end in ends.items())
 
     def committed(self, number):
-        return self._group_reader.committed(TopicPartition(self.input, number)) or 0
+        return self.group_reader.committed(TopicPartition(self.input, number)) or 0
 
     def leaders(self, topic):
         """Each partition's broker, or None."""
-        [description] = self.admin.describe_topics([topic])
         brokers = {broker.node_id: broker for broker in self.kafka.brokers}
-        return {
-            each["partition_index"]: brokers.get(each["leader_id"])
-            for each in description["partitions"]
-        }
+        partitions = self._describe(topic)
+        return {each["partition_index"]: brokers.get(each["leader_id"]) for each in partitions}
+
+    def is_in_sync(self, topic):
+        partitions = self._describe(topic)
+        return all(len(each["isr_nodes"]) == len(each["replica_nodes"]) for each in partitions)
+
+    def _describe(self, topic):
+        """Asks again if the broker that was asked has failed."""
+
+        def ask():
+            with suppress(RetriableError):
+                return self.admin.describe_topics([topic])
+
+        return eventually(ask)[0]["partitions"]
 
     def recreate(self, topic, brokers=()):
         """With `brokers`, one partition on each of them, and no replicas."""
@@ -216,7 +233,7 @@ class Rig(ExitStack):
         self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, self.output, config)])
 
     @cached_property
-    def _group_reader(self):
+    def group_reader(self):
         return self.enter_context(open_consumer(self._client_settings, group_id=self.name))
 
     def wait_until_committed(self, seconds=60):

@@ -11,10 +11,8 @@ from modstream import Moderator
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.stream.dead_letters import DeadLetter
 from tests.models import distinct_texts
-from tests.rig import Rig, metric, scrape
+from tests.rig import DELIVERIES, Rig, metric, scrape
 from tests.waiting import eventually
-
-DELIVERIES = ["at-least-once", "exactly-once"]
 
 
 @pytest.fixture
