@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from getpass import getpass
 
+from modstream_worker.decoders import Decoder
 from modstream_worker.http.server import listen, serve
 from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.review import chores
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
             stack.enter_context(serve_health(probes, alive=lambda: True, ready=lambda: True))
         queue, explainer = Queue(database), Explainer(settings)
         work: dict[str, chores.Chore] = {
-            "intake": partial(take_in, database, settings),
+            "intake": partial(take_in, database, settings, Decoder(settings.input)),
             "outbox": partial(publish, database, kafka, queue.decided),
             "upkeep": partial(chores.upkeep, database, review),
             "evidence": explainer.keep_open,

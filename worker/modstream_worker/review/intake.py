@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 from kafka.consumer.fetcher import ConsumerRecord
 
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.clients import REQUEST_SECONDS, open_consumer
 from modstream_worker.review import metrics
 from modstream_worker.review.arrivals import Arrival, read_arrival, store
@@ -19,7 +20,7 @@ _POLL_MS = 500
 _POLL_RECORDS = 2000
 
 
-def take_in(database: Database, settings: Settings) -> Generator[None]:
+def take_in(database: Database, settings: Settings, decoder: Decoder) -> Generator[None]:
     """Yields after each poll. After an error, a new call resumes from the committed offsets."""
     kafka = settings.kafka
     with (
@@ -31,7 +32,7 @@ def take_in(database: Database, settings: Settings) -> Generator[None]:
         ) as verdicts,
         open_consumer(kafka) as inputs,
     ):
-        sources = Sources(inputs, settings)
+        sources = Sources(inputs, kafka.input_topics, decoder)
         verdicts.subscribe(sorted(set(kafka.verdict_topics.values())))
         while True:
             polled = verdicts.poll(_POLL_MS, max_records=_POLL_RECORDS)

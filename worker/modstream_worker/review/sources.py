@@ -13,7 +13,6 @@ from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.clients import REQUEST_SECONDS
 from modstream_worker.kafka.topic_range import RangeReader
 from modstream_worker.review.arrivals import Arrival
-from modstream_worker.settings import Settings
 
 GONE = "gone"  # removed by the topic's retention or compaction
 UNREADABLE = "unreadable"  # the console's input settings are not the workers'
@@ -21,10 +20,10 @@ _READ_THROUGH = 2000  # offsets; a shorter gap costs less to read than to seek o
 
 
 class Sources:
-    def __init__(self, consumer: KafkaConsumer, settings: Settings) -> None:
+    def __init__(self, consumer: KafkaConsumer, topics: Sequence[str], decoder: Decoder) -> None:
         self._consumer = consumer
-        self._topics = settings.kafka.input_topics
-        self._decoder = Decoder(settings.input)
+        self._topics = topics
+        self._decoder = decoder
 
     def with_texts(self, arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
         """Every arrival, with its text or the reason for having none, in batches of bounded size.

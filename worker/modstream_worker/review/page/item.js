@@ -22,8 +22,9 @@ export function outcome({ action, category }) {
 
 function facts({ verdict }) {
   const { id, reasons, hits, kept = {}, source } = verdict;
+  const passed = verdict.action === "pass";
   const rows = [
-    [say("reasons"), reasons.map((each) => reasonInWords(each, language)).join("\n") || say("noReasons")],
+    [say("reasons"), reasons.map((each) => reasonInWords(each, language)).join("\n") || (passed && say("noReasons"))],
     [say("terms"), [...new Set(hits.map((hit) => hit.term))].join(", ")],
     [say("id"), String(id ?? "")],
     ...Object.entries(kept).map(([name, v]) => [name, typeof v === "string" ? v : JSON.stringify(v)]),

@@ -68,6 +68,7 @@ async function show(item) {
   Object.assign(byId("identical"), { checked: true, disabled: Boolean(item.decision) });
   byId("note").value = item.decision?.note ?? "";
   drawButtons(item);
+  scrollTo(0, 0);
   drawItem(byId("item"), item, item.verdict.spans ?? []);
   if (item.missing || item.verdict.spans || !item.verdict.reasons.some((r) => r.kind === "model")) return;
   const mine = turn;
@@ -96,12 +97,12 @@ function drawButtons(item) {
     button("s", "", say(item.decision ? "cancel" : "skip"), skip),
   );
   const others = item.categories.map((name, index) => {
-    const action = name === SELF_HARM ? "pass" : "block";
-    const words = name === SELF_HARM ? `${categoryName(name)} ♡` : categoryName(name);
-    const made = button(index < 9 ? String(index + 1) : "", "", words, () => decide(action, name));
-    return Object.assign(made, { title: outcome({ action, category: name })[1] });
+    const key = index < 9 ? String(index + 1) : "";
+    return name === SELF_HARM
+      ? button(key, "as-care", say("asCare"), () => decide("pass", name))
+      : button(key, "", categoryName(name), () => decide("block", name));
   });
-  byId("categories").replaceChildren(...others);
+  byId("categories").replaceChildren(element("span", "quiet", say("blockFor")), ...others);
   byId("categories").hidden = others.length < 2;
 }
 

@@ -36,8 +36,8 @@ export async function drawHistory(before) {
 function shareCell(measured) {
   if (!measured) return element("td", "", "–");
   const { share, right, of, low, high } = measured;
-  const details = `${right}/${of} (${percent(low)}–${percent(high)}%)`;
-  return element("td", "", `${percent(share)}%`, element("small", "", details));
+  const details = [`${right}/${of}`, `${percent(low)}–${percent(high)}%`];
+  return element("td", "", `${percent(share)}%`, ...details.map((each) => element("small", "", each)));
 }
 
 function categoryRow(name, { waiting = 0, oldest_seconds } = {}, shares = {}) {
