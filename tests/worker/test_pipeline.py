@@ -49,7 +49,7 @@ class Bench(ExitStack):
         self.producer.start_writing.side_effect = lambda groups: list(map(self._write, groups))
         self.producer.write.side_effect = self._write
         self.producer.is_leaderless.side_effect = lambda _, number: number in self.stuck
-        self.processor = Mock(parcels=lambda batches: self._parcels(*batches))
+        self.processor = Mock(parcels=self._parcels)
         self.processor.process.side_effect = self._process
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(BulkProducer, "open", lambda *_, **__: self.producer)

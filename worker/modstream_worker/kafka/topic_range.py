@@ -67,13 +67,13 @@ class RangeReader:
         self, consumer: KafkaConsumer, spans: dict[TopicPartition, range], patience_seconds: float
     ) -> None:
         self._consumer = consumer
-        self._spans = spans
+        self.spans = spans
         self._patience_seconds = patience_seconds
         self.total = sum(map(len, spans.values()))
         self.done = 0
 
     def batches(self, size: int = 512) -> Iterator[list[ConsumerRecord]]:
-        left = {partition: span for partition, span in self._spans.items() if span}
+        left = {partition: span for partition, span in self.spans.items() if span}
         self._consumer.assign(list(left))
         for partition, span in left.items():
             self._consumer.seek(partition, span.start)

@@ -29,6 +29,7 @@ class Topic:
     partitions: int
     max_bytes: int
     needs_keys: bool = False
+    may_compact: bool = False  # also true if its configuration cannot be read
 
     def fits(self, message: Message) -> bool:
         key, value, headers = message
@@ -55,9 +56,8 @@ def describe_topics(settings: KafkaSettings, names: Collection[str]) -> dict[str
         config = {key: entry["value"] for key, entry in configs[name].items()}
         limit = int(config.get("max.message.bytes", settings.max_message_bytes))
         compacted = "compact" in config.get("cleanup.policy", "")
-        topics[name] = Topic(
-            name, partitions[name], min(limit, settings.max_message_bytes), compacted
-        )
+        max_bytes = min(limit, settings.max_message_bytes)
+        topics[name] = Topic(name, partitions[name], max_bytes, compacted, compacted or not config)
     return topics
 
 

@@ -211,7 +211,7 @@ class Pipeline:
             records = [record for part in parts for record in part.records]
             outputs = self._process_through_outages(records)
             by_number = {part.partition.partition: part for part in parts}
-            for parcel in self._processor.parcels([outputs]):
+            for parcel in self._processor.parcels(outputs):
                 by_number[parcel[1]].parcels.append(parcel)
             with self._changed:
                 scored = Scored(records, outputs, len(parts))

@@ -73,10 +73,9 @@ class Processor:
                     self._add_verdict(outputs, record, result)
         return outputs
 
-    def parcels(self, batches: Sequence[Outputs]) -> list[Parcel]:
+    def parcels(self, outputs: Outputs) -> list[Parcel]:
         return [
             (self._topics[name], number, messages)
-            for outputs in batches
             for (name, number), messages in outputs.messages.items()
         ]
 

@@ -11,6 +11,7 @@ from kafka.errors import KafkaError
 
 from modstream.failure import Cause
 from modstream.moderator import Moderator
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.clients import naming_refusals
 from modstream_worker.kafka.compat.consumer import Consumer
 from modstream_worker.kafka.topics import MissingTopicError, describe_topics
@@ -45,6 +46,7 @@ class Worker:
     ) -> None:
         self._settings = settings
         self._moderator = moderator
+        self._decoder = Decoder(settings.input, settings.output.kept_paths, health.registry)
         self._health = health
         self._start = start
         self._transactional_id: str | None = None
@@ -153,7 +155,7 @@ class Worker:
     def _open_processor(self) -> Processor:
         kafka = self._settings.kafka
         topics = describe_topics(kafka, {*kafka.input_topics, *kafka.written_topics})
-        return Processor(self._settings, self._moderator, topics)
+        return Processor(self._settings, self._moderator, topics, self._decoder)
 
     def _open_publisher(self, generation: ConsumerGroupMetadata) -> Publisher:
         kafka = self._settings.kafka

@@ -64,6 +64,7 @@ class Health:
         self.kafka = Dependency("kafka")
         self.model = Dependency("model")
         self.redis = Dependency("redis")
+        self.registry = Dependency("registry")
         self.pulse = Pulse()
 
 

@@ -145,10 +145,12 @@ ESCALATED_TEXTS = _counter(
 )
 
 DEPENDENCY_UP = _gauge(
-    "modstream_dependency_up", "1 while `kafka`, `model` or `redis` answers", "dependency"
+    "modstream_dependency_up", "1 while `kafka`, `model`, `redis` or `registry` works", "dependency"
 )
 DEPENDENCY_ERRORS = _counter(
-    "modstream_dependency_errors_total", "Failed calls to `kafka`, `model` or `redis`", "dependency"
+    "modstream_dependency_errors_total",
+    "Failed calls to `kafka`, `model`, `redis` or `registry`",
+    "dependency",
 )
 MODEL = DigestGauge("modstream_model_info", "1 for the model in use")
 POLICY = DigestGauge("modstream_policy_info", "1 for the policy in use")
