@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from threading import Event, Thread
 
-from modstream.errors import ScorerUnavailableError
+from modstream.errors import InputError, ScorerUnavailableError
 from modstream.policy.loading import load_policy
 from modstream.policy.policy import Policy
 from modstream.scoring import ModelInfo
 
 POLL_SECONDS = 0.5
+
+_BLANK = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # spaces and byte-order marks, in UTF-8 or UTF-16
 
 logger = logging.getLogger(__name__)
 Stamp = tuple[int, int, int] | None
@@ -20,11 +22,19 @@ class LivePolicy:
     """Reloads in the background. A broken file leaves `current` as it was and sets `error`.
 
     `model` gives the model in use, against which the policy's categories are checked.
+    `on_load` is told of each policy before it comes into force.
     """
 
-    def __init__(self, path: Path | str, model: Callable[[], ModelInfo] | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | str,
+        model: Callable[[], ModelInfo] | None = None,
+        on_load: Callable[[Policy], None] = lambda _: None,
+    ) -> None:
         self._path = Path(path)
         self._model = model
+        self._on_load = on_load
+        self._filled: set[Path] = set()
         self._stamps: dict[Path, Stamp] = {}
         self._checked_against: ModelInfo | None = None
         self.current = self._load()
@@ -59,11 +69,18 @@ class LivePolicy:
     def _load(self) -> Policy:
         self._stamps = {}
         self._checked_against = self._model_now()
-        return load_policy(self._path, self._checked_against, self._read)
+        policy = load_policy(self._path, self._checked_against, self._read)
+        self._on_load(policy)
+        return policy
 
     def _read(self, path: Path) -> bytes:
         self._stamps[path] = _stamp(path)
-        return path.read_bytes()
+        content = path.read_bytes()
+        if content.strip(_BLANK):
+            self._filled.add(path)
+        elif path in self._filled:  # what a failed export or a full disk leaves behind
+            raise InputError("has become empty; to clear it on purpose, leave the line `# empty`")
+        return content
 
     def _model_now(self) -> ModelInfo | None:
         try:

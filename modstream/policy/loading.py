@@ -1,19 +1,21 @@
 """Reads a policy file and its word lists. Every complaint names the file and the line."""
 
+import logging
 import re
 import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from math import inf
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from modstream.errors import InputError, ModstreamError
 from modstream.files.decoding import decode_all
 from modstream.policy.policy import Policy
-from modstream.policy.spellings import SYMBOLS
+from modstream.policy.rules import DETECTORS, Detector, Rule
+from modstream.policy.terms import read_terms, term_problem
 from modstream.policy.thresholds import Thresholds
 from modstream.policy.words import KINDS, Kind, WordList
 from modstream.scoring import ModelInfo
@@ -26,23 +28,36 @@ _SURFACE: Table = _CATEGORY | {"categories": dict[str, Table]}
 _TOP: Table = (
     _SURFACE
     | dict.fromkeys(KINDS, list[str])
-    | {"surfaces": dict[str, Table], "lists": list[Table], "version": Literal[1]}
+    | {"surfaces": dict[str, Table], "version": Literal[1]}
+    | {"lists": list[Table], "rules": list[Table]}
 )
-_LIST: Table = {
-    "name": str,
-    "category": str,
-    "kind": Kind,
-    "terms": list[str],
-    "file": str,
-    "encoding": str,
-    "sound": bool,
-    "surfaces": list[str],
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
+_CHECK: Table = {"name": _Name, "category": _Name, "kind": Kind, "surfaces": list[str]}
+_LIST = _CHECK | {"terms": list[str], "file": str, "encoding": str, "sound": bool, "literal": bool}
+_Group = Annotated[list[str], msgspec.Meta(min_length=1)]
+# Each kind of rule, by the key that makes it one, with the keys that it takes.
+_RULES: dict[str, Table] = {
+    "detect": {
+        "detect": Annotated[list[Detector], msgspec.Meta(min_length=1)],
+        "allowed_domains": list[str],
+    },
+    "pattern": {"pattern": str},
+    "all": {
+        "all": Annotated[list[_Group], msgspec.Meta(min_length=2)],
+        "within": Annotated[int, msgspec.Meta(ge=0)],
+        "sound": bool,
+    },
 }
 _EXPECTED = {
     "kind": f"must be one of {', '.join(KINDS)}",
     "lists": "each list starts with [[lists]]",
+    "rules": "each rule starts with [[rules]]",
+    "detect": f"must list some of {', '.join(DETECTORS)}",
+    "all": 'must be two or more groups of terms, such as [["兼职", "副业"], ["日结"]]',
     "version": "this release reads version 1",
 }
+
+logger = logging.getLogger(__name__)
 
 
 class PolicyError(ModstreamError):
@@ -77,9 +92,13 @@ class _Loader:
             name: self._thresholds(("surfaces", name), table, _SURFACE)
             for name, table in top.get("surfaces", {}).items()
         }
-        lists = [WordList(kind, self._terms((kind,), top.get(kind, []))) for kind in KINDS]
+        lists = [self._short_list(kind, top[kind]) for kind in KINDS if kind in top]
         lists += [self._list(("lists", i), table) for i, table in enumerate(top.get("lists", []))]
-        return Policy(thresholds, surfaces, lists)
+        rules = [self._rule(("rules", i), table) for i, table in enumerate(top.get("rules", []))]
+        try:
+            return Policy(thresholds, surfaces, lists, rules)
+        except ValueError as error:
+            raise PolicyError(f"{self._path}: {error}") from None
 
     def _thresholds(self, key: Key, table: Table, schema: Table) -> Thresholds:
         self._check(key, table, schema)
@@ -98,30 +117,75 @@ class _Loader:
             categories[name] = self._thresholds(place, category, _CATEGORY)
         return Thresholds(limits.get("review_at"), limits.get("block_at"), categories)
 
+    def _short_list(self, kind: Kind, terms: list[str]) -> WordList:
+        return self._counted(WordList(kind, self._terms((kind,), terms)), kind)
+
     def _list(self, key: Key, table: Table) -> WordList:
         self._check(key, table, _LIST)
         if "kind" not in table or not table.keys() & {"terms", "file"}:
-            first = (*key, next(iter(table))) if table else key[:1]
-            raise self._error(first, "a list needs `kind`, and `terms` or `file`")
-        terms = self._terms((*key, "terms"), table.get("terms", []))
+            raise self._table_error(key, table, "a list needs `kind`, and `terms` or `file`")
+        terms = self._terms((*key, "terms"), table.get("terms", []), table.get("literal", False))
         if "file" in table:
-            terms += self._file_terms((*key, "file"), table["file"], table.get("encoding"))
-        options = table.keys() & {"sound", "surfaces", "name", "category"}
-        return WordList(table["kind"], terms, **{name: table[name] for name in options})
+            terms += self._file_terms((*key, "file"), table)
+        options = {name: table[name] for name in table.keys() - {"terms", "file", "encoding"}}
+        words = WordList(terms=list(dict.fromkeys(terms)), **options)
+        if "file" in table and not terms:
+            logger.warning("%s has no terms", table["file"])
+        return self._counted(words, words.name or table.get("file") or words.kind)
 
-    def _terms(self, key: Key, terms: list[str]) -> list[str]:
+    def _counted(self, words: WordList, name: str) -> WordList:
+        logger.info("list %s: %s terms to %s", name, f"{len(words.terms):,}", words.kind)
+        return words
+
+    def _terms(self, key: Key, terms: list[str], literal: bool = False) -> list[str]:
         for number, term in enumerate(terms, 1):
-            if not term.translate(SYMBOLS):
-                raise self._error(key, f"term {number} is blank")
-        return [term.strip() for term in terms]
+            if problem := term_problem(term.strip(), literal):
+                raise self._error(key, f"term {number} {problem}")
+        return list(dict.fromkeys(term.strip() for term in terms))
 
-    def _file_terms(self, key: Key, name: str, encoding: str | None) -> list[str]:
+    def _file_terms(self, key: Key, table: Table) -> list[str]:
+        name = table["file"]
         try:
-            content = self._read(self._path.parent / name)
-            lines = [line.strip() for line in decode_all(content, encoding)]
+            lines = decode_all(self._read(self._path.parent / name), table.get("encoding"))
+            return read_terms(lines, name, table.get("literal", False))
         except (OSError, ValueError, InputError) as error:
             raise self._error(key, f"{name}: {getattr(error, 'strerror', error)}") from None
-        return [line for line in lines if line[:2] not in ("#", "# ") and line.translate(SYMBOLS)]
+
+    def _rule(self, key: Key, table: Table) -> Rule:
+        kinds = [name for name in _RULES if name in table]
+        if len(kinds) != 1 or not table.keys() >= {"name", "kind"}:
+            needs = "a rule needs `name`, `kind`, and one of `detect`, `pattern` and `all`"
+            raise self._table_error(key, table, needs)
+        self._check(key, table, _CHECK | _RULES[kinds[0]])
+        if "all" in table:
+            table["all"] = [self._terms((*key, "all"), group) for group in table["all"]]
+        if "pattern" in table:
+            self._check_pattern((*key, "pattern"), table["pattern"])
+        if "allowed_domains" in table:
+            table["allowed_domains"] = self._domains((*key, "allowed_domains"), table)
+        return Rule(**table)
+
+    def _check_pattern(self, key: Key, pattern: str) -> None:
+        from modstream.policy.patterns import compile_pattern
+
+        try:
+            compile_pattern(pattern)
+        except ValueError as error:
+            raise self._error(key, str(error)) from None
+
+    def _domains(self, key: Key, table: Table) -> list[str]:
+        from modstream.policy.detectors.addresses import is_domain
+
+        if "url" not in table["detect"]:
+            raise self._error(key, "applies to links, so `detect` must have url")
+        domains = [domain.lower() for domain in table["allowed_domains"]]
+        for domain in domains:
+            if not is_domain(domain):
+                raise self._error(key, f"{domain} is not a bare domain, such as example.com")
+        return domains
+
+    def _table_error(self, key: Key, table: Table, problem: str) -> PolicyError:
+        return self._error((*key, next(iter(table))) if table else key[:1], problem)
 
     def _check(self, key: Key, table: Table, schema: Mapping[str, Any]) -> None:
         for name, value in table.items():

@@ -1,4 +1,4 @@
-"""A policy turns a model's probabilities and a text's word hits into a verdict."""
+"""A policy turns a model's probabilities and a text's hits into a verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -8,29 +8,48 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from modstream.policy.finder import Finder
+from modstream.policy.findings import Finding, hits, masked, reasons
+from modstream.policy.rules import Rule
 from modstream.policy.thresholds import Thresholds, model_reasons
-from modstream.policy.words import WordList, WordLists, masked
+from modstream.policy.words import WordList
 from modstream.scoring import Floats, ModelInfo, rounded
 from modstream.verdict import Verdict
 
-MAX_REPORTED_HITS = 1_000  # keeps a verdict small enough for Kafka; all hits count and are masked
+
+def digest_of(snapshot: bytes) -> str:
+    return sha256(snapshot).hexdigest()[:32]
 
 
 class Policy:
-    """Never changes once built, so one batch is judged by one policy."""
+    """Never changes once built, so one batch is judged by one policy.
+
+    `snapshot` is its whole content: the tables of a policy file with every list inline, as
+    MessagePack. `digest` is `digest_of(snapshot)`.
+    """
 
     def __init__(
         self,
         thresholds: Thresholds | None = None,
         surfaces: Mapping[str, Thresholds] | None = None,
         lists: Sequence[WordList] = (),
+        rules: Sequence[Rule] = (),
     ) -> None:
         self._thresholds = thresholds or Thresholds()
         self._by_surface = dict(surfaces or {})
-        self._words = WordLists(lists) if any(words.terms for words in lists) else None
-        self.surfaces = frozenset(self._by_surface).union(*(words.surfaces for words in lists))
-        meaning = (self._thresholds, self._by_surface, [words for words in lists if words.terms])
-        self.digest = sha256(msgspec.msgpack.encode(meaning, order="sorted")).hexdigest()[:32]
+        self.lists, self.rules = [words for words in lists if words.terms], list(rules)
+        self._finder = Finder(self.lists, rules) if self.lists or rules else None
+        self.surfaces = frozenset(self._by_surface).union(*(c.surfaces for c in (*lists, *rules)))
+        tables = {"surfaces": self._by_surface, "lists": self.lists, "rules": self.rules}
+        content = msgspec.to_builtins(self._thresholds) | {k: v for k, v in tables.items() if v}
+        self.snapshot = msgspec.msgpack.encode(content, order="sorted")
+        self.digest = digest_of(self.snapshot)
+
+    def find(
+        self, texts: Sequence[str], surfaces: Sequence[str | None]
+    ) -> dict[int, list[Finding]]:
+        """What the lists and rules find, by the number of the text."""
+        return self._finder.find(texts, surfaces) if self._finder else {}
 
     def judge(
         self,
@@ -71,17 +90,17 @@ class Policy:
         own_words = probabilities if own_words is None else own_words
         for rows, tables in self._tables(surfaces):
             found = model_reasons(model, probabilities[rows], own_words[rows], tables)
-            for row, reasons in found.items():
-                verdicts[rows[row]].add_reasons(reasons)
+            for row, by_model in found.items():
+                verdicts[rows[row]].add_reasons(by_model)
         if mask:
             for verdict, text in zip(verdicts, texts, strict=True):
                 verdict.masked = text
-        for index, reasons, hits in self._words.find(texts, surfaces) if self._words else ():
+        for index, findings in self.find(texts, surfaces).items():
             verdict = verdicts[index]
-            verdict.add_reasons(reasons)
-            verdict.hits = tuple(hits[:MAX_REPORTED_HITS])
+            verdict.add_reasons(reasons(findings))
+            verdict.hits = hits(findings)
             if mask:
-                verdict.masked = masked(texts[index], hits)
+                verdict.masked = masked(texts[index], findings)
         return verdicts
 
     def _tables(

@@ -1,9 +1,10 @@
 """From probabilities to the model's reasons, by thresholds per surface and per category."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
+from msgspec import Struct
 
 from modstream.scoring import NEVER, Floats, ModelInfo, rounded
 from modstream.verdict import Reason
@@ -11,13 +12,12 @@ from modstream.verdict import Reason
 Limits = tuple[float, float]  # review_at, block_at
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(Struct, frozen=True, omit_defaults=True):
     """One table of a policy. What it leaves unset comes from the table above it."""
 
     review_at: float | None = None
     block_at: float | None = None
-    categories: Mapping[str, "Thresholds"] = field(default_factory=dict)
+    categories: Mapping[str, "Thresholds"] = {}
 
     def over(self, inherited: Limits) -> Limits:
         review_at = self.review_at or inherited[0]

@@ -11,6 +11,7 @@ from tests.waiting import eventually
 LABELS = ("threat", "insult", "fine")
 MULTI_LABEL = replace(BINARY, task="multi-label", labels=LABELS, sensitive=LABELS[:2])
 MULTI_CLASS = replace(MULTI_LABEL, task="multi-class")
+RULE = '[[rules]]\nname = "a"\nkind = "deny"\n'
 
 
 @pytest.fixture
@@ -105,6 +106,18 @@ def test_a_list_file_is_read_as_windows_saves_it(actions, path, encoding):
         ('[[lists]]\nterms = ["a"]', "line 2: .* needs `kind`"),
         ('[[lists]]\nkind = "deny"\nfile = "gone.txt"', "line 3: .*gone.txt: No such file"),
         ('[[lists]]\nkind = "deny"\nfile = "\\u0000"', "line 3: lists.file"),
+        ('deny = ["代开.*发票"]', "line 1: deny: term 1 looks like a regular expression"),
+        (f'deny = ["{"哈" * 257}"]', "line 1: deny: term 1 is longer than 256"),
+        ('[[rules]]\nname = "a"\nkind = "deny"', "line 2: .*one of `detect`"),
+        (RULE + 'pattern = "a"\ndetect = ["qq"]', "line 2: .*one of `detect`"),
+        (RULE + 'detect = ["fax"]', "line 4: rules.detect: must list some of phone"),
+        (RULE + 'pattern = "(?<=a)b"', "line 4: rules.pattern: not a regular expression"),
+        (RULE + 'pattern = "a*"', "line 4: rules.pattern: matches even an empty text"),
+        (RULE + 'pattern = "a"\nwithin = 3', "line 5: rules.within: unknown here"),
+        (RULE + 'all = ["a", "b"]', "line 4: rules.all: must be two or more groups"),
+        (RULE + 'all = [["a"], []]', "line 4: rules.all: must be two or more groups"),
+        (RULE + 'detect = ["qq"]\nallowed_domains = ["a.cn"]', "line 5: .*must have url"),
+        (RULE + 'detect = ["url"]\nallowed_domains = ["http://a.cn"]', "line 5: .*bare domain"),
         ("version = 2", "line 1: version: this release reads version 1"),
     ],
 )
@@ -155,6 +168,19 @@ class TestLivePolicy:
             eventually(lambda: policy.error is None, 5)
             assert moderator.moderate("spam").action == "review"
         assert caplog.text.count("line 3") == 1
+
+    @pytest.mark.parametrize("name", ["policy.toml", "terms.txt"])
+    def test_a_file_that_becomes_empty_is_broken_unless_it_says_so(self, path, name):
+        path.write_text('[[lists]]\nkind = "deny"\nfile = "terms.txt"')
+        (path.parent / "terms.txt").write_text("spam")
+        with closing(LivePolicy(path)) as policy:
+            moderator = Moderator(ScriptedScorer(), policy)
+            (path.parent / name).write_text("\n", encoding="utf-8-sig")
+            assert f"{name}: has become empty" in eventually(lambda: policy.error, 10)
+            assert moderator.moderate("spam").action == "block"
+            (path.parent / name).write_text("# empty")
+            eventually(lambda: policy.error is None, 10)
+            assert moderator.moderate("spam").action == "pass"
 
     def test_a_new_model_that_lacks_a_category_is_reported(self, path):
         path.write_text("categories.threat.block_at = 0.5")

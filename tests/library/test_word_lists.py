@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream import Moderator
-from modstream.policy import Policy
-from modstream.policy.policy import MAX_REPORTED_HITS
+from modstream.policy import Policy, term_search
+from modstream.policy.findings import MAX_REPORTED_HITS
 from modstream.policy.words import WordList
 from modstream.text.folding import fold
 from tests.scorers import ScriptedScorer
@@ -16,7 +16,7 @@ def judge(text, *lists, surface=None):
 
 
 def found(text, *lists):
-    return [text[hit.start : hit.end] for hit in judge(text, *lists).hits]
+    return [text[f.start : f.end] for f in Policy(lists=lists).find([text], [None]).get(0, [])]
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,33 @@ def found(text, *lists):
         ("bad.com", "见 www.BAD.com/x", "BAD.com"),
         ("别走，加我", "喂别走,加我吧", "别走,加我"),
         ("don't care", "I DON’T care at all", "DON’T care"),
+        ("加微信", "加<b>微</b>信领红包", "加<b>微</b>信"),
+        ("加微信", "加&nbsp;微&nbsp;&#20449;吧", "加&nbsp;微&nbsp;&#20449;"),
+        ("加微信", "加[doge]微信", "加[doge]微信"),
+        ("加微信", '看<img alt="加微信">图', "加微信"),
+        ("加微信", "快来添加\n微\n信", "加\n微\n信"),
+        ("加微信", "加微微信领红包", "加微微信"),
+        ("加微信", "请添加微信号", "加微信"),
+        ("加微信", "快\u202e信微加\u202c吧", "信微加"),
+        ("idiot", "you idiooot", "idiooot"),
+        ("idiot", "hi idiot there", "idiot"),
+        ("fuck", "fffuckkkk", "fffuckkkk"),
+        ("asshole", "a s s h o l e", "a s s h o l e"),
+        ("idiot", "you іdіοt", "іdіοt"),
+        ("sb", "你个🅢🅑", "🅢🅑"),
+        ("蠢货", "你个蠢1货", "蠢1货"),
+        ("蠢货", "你个蠢x货", "蠢x货"),
+        ("蠢货", "你个蠢丶货", "蠢丶货"),
+        ("傻b", "你个傻B啊", "傻B"),
+        ("哈哈", "哈哈哈哈", "哈哈哈哈"),
+        ("xxx", "see x x x now", "x x x"),
+        ("250", "你个250。", "250"),
+        ("250", "你个2 5 0", "2 5 0"),
+        ("13700215586", "打137-0021-5586", "137-0021-5586"),
+        ("casino", "去 www.casino.example 玩", "casino"),
+        ("赌博", "聚众赌博罪", "赌博"),
+        ("幹", "幹！", "幹"),
+        ("賭", "去赌一把", "赌"),
     ],
 )
 def test_a_term_is_found_through_its_disguise(term, text, selected):
@@ -73,6 +100,32 @@ def test_a_term_is_found_through_its_disguise(term, text, selected):
         ("加微信", "加薇信"),
         ("c++", "vitamin c"),
         ("你🐴", "你好"),
+        ("赌博", "不要赌\n博客更新了"),
+        ("赌博", "不要赌<br>博客更新了"),
+        ("加微信", "欢迎参加\r\n微信群稍后公布"),
+        ("89", "只要8.9元"),
+        ("89", "只要3.89元"),
+        ("250", "这瓶水2.50元"),
+        ("250", "上半场25-0"),
+        ("250", "版本2.5.0"),
+        ("250", "一共2550个"),
+        ("13点", "指数今天涨了1.3点"),
+        ("sb", "原视频是BV1sb411x7Qk"),
+        ("sb", "用户 user_sb_01"),
+        ("sm", "详情 https://example.com/A6sm3Xy"),
+        ("sm", "图床 https://sm.example.com"),
+        ("casino", "见 example.com/tag/casino/2"),
+        ("口交", "路口交警在指挥"),
+        ("口交", "进出口交易会"),
+        ("操", "体操队"),
+        ("god", "good"),
+        ("ass", "as"),
+        ("他妈的", "这是他妈妈的手机"),
+        ("妈妈", "你妈"),
+        ("杀人", "一局杀3人"),
+        ("加群", "加qq群"),
+        ("幹", "这个饼干很好吃"),
+        ("幹", "你在干啥"),
     ],
 )
 def test_letters_that_merely_line_up_are_no_hit(term, text):
@@ -91,9 +144,22 @@ def test_letters_that_merely_line_up_are_no_hit(term, text):
         ("先", "去西安", []),
         ("安", "很难看", []),
         ("他", "a table", []),
+        ("加微信", "加w e i x i n", ["加w e i x i n"]),
+        ("加微信", "快加1薇1信", ["加1薇1信"]),
+        ("加微信", "加薇薇信", ["加薇薇信"]),
+        ("加微信", "大家微信都有吧", []),
+        ("加微信", "商家微信不回我", []),
+        ("加微信", "损害国家威信", []),
+        ("加微信", "增加威信", []),
+        ("赌博", "成都播出", []),
+        ("银行卡", "高价收yinhangka", ["yinhangka"]),
+        ("银行卡", "高价收银航卡", ["银航卡"]),
+        ("约炮", "同城 乐炮", ["乐炮"]),
+        ("绿帽", "送你一顶lü帽", ["lü帽"]),
+        ("绿帽", "送你一顶lv帽", ["lv帽"]),
     ],
 )
-def test_matching_by_sound_keeps_to_whole_syllables(term, text, selected):
+def test_matching_by_sound_keeps_to_whole_syllables_and_words(term, text, selected):
     assert found(text, WordList("deny", [term], sound=True)) == selected
 
 
@@ -116,6 +182,25 @@ def test_a_list_can_be_kept_to_some_surfaces():
     words = WordList("deny", ["管理员"], surfaces=["nickname"])
     actions = [judge("管理员", words, surface=s).action for s in ("nickname", "comment", None)]
     assert actions == ["block", "pass", "pass"]
+
+
+def test_no_hit_spans_two_texts_of_a_batch():
+    policy = Policy(lists=[WordList("deny", ["蠢货", "货🐴"], sound=True)])
+    assert list(policy.find(["蠢", "货", "🐴", "", "\x02蠢货"], [None] * 5)) == [4]
+
+
+@pytest.mark.parametrize("unit", ["哈", "哈 ", "加微", "ab"])
+def test_nested_terms_on_a_repetitive_text_are_examined_a_bounded_number_of_times(
+    unit, monkeypatch
+):
+    examined = []
+    monkeypatch.setattr(
+        term_search, "is_accident", lambda text, places, *_: examined.append(len(places))
+    )
+    text = unit * 5_000
+    verdict = judge(text, WordList("deny", [(unit * count).strip() for count in range(1, 100)]))
+    assert sum(examined) <= 10 * len(text)
+    assert set(verdict.masked) <= {"*", " "}
 
 
 def test_masking_covers_hits_beyond_those_reported():
