@@ -1,4 +1,4 @@
-"""What a 100,000-term list costs: `python -m benchmarks.word_lists FILE`."""
+"""What 100,000 terms and 51 rules cost: `python -m benchmarks.word_lists FILE`."""
 
 import argparse
 import random
@@ -6,28 +6,53 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 from statistics import median
-from time import perf_counter
+from time import perf_counter, process_time
+
+import msgspec
 
 from modstream import Moderator, Verdict
 from modstream.cache import MemoryCache
 from modstream.engine import Engine
 from modstream.files import Record, read_records
-from modstream.policy import LivePolicy, load_policy
+from modstream.policy import LivePolicy, Policy, load_policy
+from modstream.policy.rules import DETECTORS
+from modstream.scoring import MAX_TEXT_CHARACTERS
 
 TERMS = 100_000
+PATTERNS = 50
 TEXTS = 2_000
 TURN_TEXTS = 100
-ROUNDS = 4
+ROUNDS = 3
 
 
-def made_up_terms(texts: list[str]) -> list[str]:
+def made_up_terms(texts: list[str], count: int = TERMS) -> list[str]:
     """Three to six characters each, as frequent as in the texts, so that many texts have a hit."""
     characters = [character for text in texts for character in text if character.isalpha()]
     rng = random.Random(0)
     terms: dict[str, None] = {}
-    while len(terms) < TERMS:
+    while len(terms) < count:
         terms["".join(rng.choices(characters, k=rng.randint(3, 6)))] = None
     return list(terms)
+
+
+def made_up_rules(texts: list[str]) -> list[dict[str, object]]:
+    shapes = ("{}.{{0,6}}{}", "({}|{})[0-9]{{3,}}", "{}[a-z]+{}")
+    words = [term[:2] for term in made_up_terms(texts, 2 * PATTERNS)]
+    patterns = (shapes[n % 3].format(*words[2 * n : 2 * n + 2]) for n in range(PATTERNS))
+    rules: list[dict[str, object]] = [{"detect": DETECTORS}, *({"pattern": p} for p in patterns)]
+    return [{"name": str(n), "kind": "review"} | rule for n, rule in enumerate(rules)]
+
+
+def growth(policy: Policy, texts: list[str]) -> str:
+    """The cost of a character in the longest text, over that in a text a tenth as long."""
+    joined = "".join(texts)
+    longest = joined * (MAX_TEXT_CHARACTERS // len(joined) + 1)
+    seconds = []
+    for length in (MAX_TEXT_CHARACTERS // 10, MAX_TEXT_CHARACTERS):
+        started = process_time()
+        policy.find([longest[:length]], [None])
+        seconds.append(process_time() - started)
+    return f"{seconds[1]:.2f} s, {seconds[1] / seconds[0] / 10:.1f} times"
 
 
 def seconds_for(moderator: Moderator, texts: list[str]) -> float:
@@ -79,7 +104,7 @@ def measure(path: Path, engine: Engine, texts: list[str]) -> str:
     return (
         f"{loading:.2f} s | {hit / len(texts):.0%} | {plain:,.0f} | {listed:,.0f} "
         f"| {1 - listed / plain:.1%} | {each_cached * 1e6:.0f} µs "
-        f"| {seconds_until_edit_applies(path, engine, texts):.1f} s"
+        f"| {seconds_until_edit_applies(path, engine, texts):.1f} s | {growth(policy, texts)}"
     )
 
 
@@ -90,13 +115,18 @@ def main() -> None:
     texts = list(dict.fromkeys(record.text for record in records if isinstance(record, Record)))
     engine = Engine()
     engine.warm_up()
-    print("| Matching | Load | Texts hit | Texts/s without | With | Cost | Cached text | Edit |")
-    print("|---" * 8 + "|")
+    print(
+        "| Matching | Load | Texts hit | Texts/s without | With | Cost | Cached text | Edit "
+        "| Longest text, and a character's cost in it |"
+    )
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "terms.txt").write_text("\n".join(made_up_terms(texts)), encoding="utf-8")
         policy = Path(folder, "policy.toml")
-        for name, sound in (("By spelling", "false"), ("By sound", "true")):
-            policy.write_text(f'[[lists]]\nkind = "deny"\nfile = "terms.txt"\nsound = {sound}')
+        for name, sound in (("By spelling", False), ("By sound", True)):
+            words = {"kind": "deny", "file": "terms.txt", "sound": sound}
+            content = {"lists": [words], "rules": made_up_rules(texts)}
+            policy.write_bytes(msgspec.toml.encode(content))
             print(f"| {name} | {measure(policy, engine, texts[:TEXTS])} |")
 
 
