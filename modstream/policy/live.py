@@ -29,7 +29,7 @@ class LivePolicy:
         self,
         path: Path | str,
         model: Callable[[], ModelInfo] | None = None,
-        on_load: Callable[[Policy], None] = lambda _: None,
+        on_load: Callable[[Policy], None] | None = None,
     ) -> None:
         self._path = Path(path)
         self._model = model
@@ -70,7 +70,8 @@ class LivePolicy:
         self._stamps = {}
         self._checked_against = self._model_now()
         policy = load_policy(self._path, self._checked_against, self._read)
-        self._on_load(policy)
+        if self._on_load:
+            self._on_load(policy)
         return policy
 
     def _read(self, path: Path) -> bytes:
