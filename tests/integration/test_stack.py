@@ -17,7 +17,9 @@ from kafka.admin import KafkaAdminClient
 from modstream_worker import stack
 from modstream_worker.cli import main
 from modstream_worker.stack import downloads
+from modstream_worker.stack.examples import examples
 from modstream_worker.stack.sandbox import Sandbox
+from tests.review.support import download
 from tests.waiting import eventually
 
 STACK = [str(Path(sys.executable).with_name("modstream")), "stack"]
@@ -71,13 +73,16 @@ def snapshot(process, scratch):
 
 
 def test_command_gets_loopback_services_and_its_status_is_returned(start, tmp_path):
-    process = start("--", sys.executable, "-c", COMMAND, MODSTREAM_KAFKA__BLOCK_TOPIC="blocked")
+    command = ("--brokers", "2", "--", sys.executable, "-c", COMMAND)
+    process = start(*command, MODSTREAM_KAFKA__BLOCK_TOPIC="blocked")
     variables = json.loads(process.stdout.readline())
     running = snapshot(process, tmp_path)
 
-    broker = variables["MODSTREAM_KAFKA__BOOTSTRAP_SERVERS"]
-    with closing(KafkaAdminClient(bootstrap_servers=broker)) as admin:
-        assert set(admin.list_topics()) == {"texts", "verdicts", "texts.dead", "blocked"}
+    brokers = variables["MODSTREAM_KAFKA__BOOTSTRAP_SERVERS"].split(",")
+    with closing(KafkaAdminClient(bootstrap_servers=brokers)) as admin:
+        topics = {"texts", "verdicts", "texts.dead", "blocked", "decisions"}
+        assert set(admin.list_topics()) == topics
+        assert len(admin.describe_cluster()["brokers"]) == 2
     listening = {
         "{}:{}".format(*connection.laddr).removeprefix("::ffff:")
         for child in running[0]
@@ -85,7 +90,7 @@ def test_command_gets_loopback_services_and_its_status_is_returned(start, tmp_pa
         if connection.status == psutil.CONN_LISTEN
     }
     redis = variables["MODSTREAM_REDIS__URL"].removeprefix("redis://")
-    assert {broker, redis, variables["MODSTREAM_TRITON__URL"]} <= listening
+    assert {*brokers, redis, variables["MODSTREAM_TRITON__URL"]} <= listening
     assert all(address.startswith("127.0.0.1:") for address in listening)
 
     process.communicate("7\n", timeout=30)
@@ -107,7 +112,7 @@ def test_nothing_outlives_a_killed_stack(start, tmp_path):
     eventually(lambda: not remains(*running))
 
 
-def test_printed_commands_send_a_text_and_show_its_verdict(start, tmp_path):
+def test_printed_commands_show_a_verdict_and_the_console_gets_examples(start, tmp_path):
     process = start()
     instructions = "".join(iter(process.stdout.readline, "Ctrl-C stops everything.\n"))
     send, watch, _ = re.findall(r"(?:^  .*\n)+", instructions, re.MULTILINE)
@@ -116,6 +121,11 @@ def test_printed_commands_send_a_text_and_show_its_verdict(start, tmp_path):
     with Sandbox("consumer") as consumer:
         consumer.spawn(["sh", "-c", watch], {"PYTHONUNBUFFERED": "1"})
         eventually(lambda: '"id":"c1"' in consumer.log_text())
+    console = re.search(r"http://\S+", instructions)[0]
+    texts = {each["text"] for each in examples()}
+    eventually(
+        lambda: texts & {i["text"] for i in json.loads(download(f"{console}/v1/queue"))["items"]}
+    )
 
     running = snapshot(process, tmp_path)
     process.send_signal(signal.SIGINT)

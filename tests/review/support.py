@@ -52,16 +52,21 @@ def waiting(queue, reviewer="ann", **wanted):
     return {each["verdict"]["id"]: each for each in queue.take(reviewer, Wanted(**wanted))}
 
 
+def download(url, body=None):
+    data, headers = body and json.dumps(body).encode(), {"Content-Type": "application/json"}
+    with _DIRECT.open(urllib.request.Request(url, data, headers), timeout=60) as response:
+        return response.read()
+
+
 class Console(Sandbox):
-    """Keyword arguments are settings. `start` runs it again on the same port."""
+    """Keyword arguments are settings. `start` runs it, always on the same port."""
 
     def __init__(self, rig, database_url=None, **settings):
         super().__init__("review")
-        self.decisions = f"{rig.name}.decisions"
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
         self._environment = rig.environment | variables(
-            kafka__decisions_topic=self.decisions,
+            kafka__decisions_topic=rig.decisions,
             kafka__session_timeout_seconds=3,
             review__database_url=database_url or f"sqlite:///{self.folder / 'review.db'}",
             **{"review__sample_share": 0} | settings,
@@ -73,27 +78,18 @@ class Console(Sandbox):
         assert self.alive(), self.log_text()
         return self
 
-    def download(self, path, body=None):
-        data = body and json.dumps(body).encode()
-        request = urllib.request.Request(
-            self.url + path, data, {"Content-Type": "application/json"}
-        )
-        with _DIRECT.open(request, timeout=60) as response:
-            return response.read()
-
     def ask(self, path, body=None):
-        return json.loads(self.download(path, body))
+        return json.loads(download(self.url + path, body))
 
     def wait_for(self, count):
         eventually(lambda: self.ask("/v1/backlog")["waiting"] == count, 120)
 
 
 def start_console(rig, *arguments, **settings):
-    console = rig.enter_context(Console(rig, *arguments, **settings))
-    if not hasattr(rig, "decisions"):
-        rig.decisions = console.decisions
-        rig.kafka.create_topics(rig.decisions)
-    return console.start()
+    """Also gives the rig a topic for decisions."""
+    rig.decisions = f"{rig.name}.decisions"
+    rig.kafka.create_topics(rig.decisions)
+    return rig.enter_context(Console(rig, *arguments, **settings)).start()
 
 
 def publish(rig, verdicts, topic=None, key=None):

@@ -1,4 +1,4 @@
-"""`modstream stack`: Kafka, Redis and Triton for as long as a command, or a worker, runs."""
+"""`modstream stack`: Kafka, Redis and Triton, with a command or with a worker and the console."""
 
 import argparse
 import ctypes
@@ -79,11 +79,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     settings = load_settings()
     _check(arguments.command, arguments.model_repository, settings)
-    kafka, redis, triton = (
-        Kafka(brokers=arguments.brokers),
-        Redis(),
-        Triton(arguments.model_repository),
-    )
+    kafka, redis = Kafka(brokers=arguments.brokers), Redis()
+    triton = Triton(arguments.model_repository)
     report("starting Kafka, Redis and Triton")
     # Triton comes first, to refuse the wrong system before any download.
     with running(triton, kafka, redis), Sandbox("files") as scratch:

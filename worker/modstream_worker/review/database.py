@@ -25,7 +25,12 @@ _TAKE_TURN = {
     "postgresql": f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})",
 }
 _ON_CONNECT = {
-    "sqlite": ["PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA secure_delete=ON"],
+    "sqlite": [
+        "PRAGMA journal_mode=WAL",
+        "PRAGMA synchronous=FULL",
+        "PRAGMA secure_delete=ON",
+        "PRAGMA temp_store=MEMORY",  # no text in scratch files, and no need for a writable /tmp
+    ],
     # A replica that hangs must give up its turn.
     "postgresql": [f"SET idle_in_transaction_session_timeout='{2 * _WAIT_SECONDS}s'"],
 }

@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
+from kafka.errors import LeaderNotAvailableError, UnknownTopicOrPartitionError
 
 from modstream.item import Item
 from modstream.verdict import Source
@@ -57,18 +58,23 @@ class Sources:
         for source in sources:
             offsets[TopicPartition(source.topic, source.partition)].append(source.offset)
         # A recreated topic may have fewer partitions, and may end before these offsets.
-        ends = self._consumer.end_offsets([each for each in offsets if self._exists(each)])
+        partitions = [each for each in offsets if each.partition in self._numbers(each)]
+        ends = self._consumer.end_offsets(partitions)
+        if len(ends) < len(partitions):
+            raise LeaderNotAvailableError("an input partition has no leader")
         runs = [_runs(o for o in offsets[each] if 0 <= o < end) for each, end in ends.items()]
         for together in zip_longest(*runs):
             spans = {each: run for each, run in zip(ends, together, strict=True) if run}
             self._consumer.unsubscribe()  # forgets which partitions the last reader paused
             yield from RangeReader(self._consumer, spans, REQUEST_SECONDS).batches()
 
-    def _exists(self, partition: TopicPartition) -> bool:
-        consumer = self._consumer
-        if partition.partition not in consumer.partitions_for_topic(partition.topic):
-            consumer.topics()  # refreshes the counts, in case the topic has grown
-        return partition.partition in consumer.partitions_for_topic(partition.topic)
+    def _numbers(self, wanted: TopicPartition) -> set[int]:
+        """The partitions of its topic."""
+        if wanted.partition not in self._consumer.partitions_for_topic(wanted.topic):
+            self._consumer.topics()  # refreshes the counts, in case the topic has grown
+        if numbers := self._consumer.partitions_for_topic(wanted.topic):
+            return numbers
+        raise UnknownTopicOrPartitionError(wanted.topic)
 
 
 def _without_text(arrival: Arrival, why: str) -> Arrival:
