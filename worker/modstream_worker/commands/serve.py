@@ -5,7 +5,6 @@ import asyncio
 import signal
 import sys
 
-from modstream.fields import Fields
 from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
 from modstream_worker.http.access import required_key
 from modstream_worker.http.app import build_app
@@ -35,9 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         open_moderator(settings, health) as moderator,
         listen(http.host, http.port) as listener,
     ):
-        fields = Fields(
-            [settings.input.text_field], settings.input.id_field, settings.input.surface_field
-        )
+        fields = settings.input.fields(settings.output.kept_paths)
         app = build_app(Batcher(moderator, settings.batch), fields, api_key, health.model)
         asyncio.run(serve(listener, app, http.idle_seconds))
     return 0

@@ -7,7 +7,6 @@ from kafka.consumer.fetcher import ConsumerRecord
 from msgspec.structs import replace
 
 from modstream.failure import Cause, Failure
-from modstream.fields import Fields
 from modstream.item import Item, ItemError
 from modstream_worker.decoders.debezium import Skip, read_change
 from modstream_worker.decoders.plain import read_json, read_text
@@ -33,7 +32,7 @@ class Decoder:
         self._format = _open_format(settings, registry or Dependency("registry"))
         self._is_text = settings.format == "text"
         self._is_change = settings.envelope == "debezium"
-        self._fields = Fields(settings.text_paths, settings.id_field, settings.surface_field, keep)
+        self._fields = settings.fields(keep)
 
     def decode(self, record: ConsumerRecord) -> Item | Failure | Skip:
         """Raises `RegistryUnavailableError`, a `ScorerUnavailableError`; it may then be retried."""

@@ -1,5 +1,6 @@
 """Protobuf in Schema Registry's wire format. Message classes are built from the registry."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,8 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from modstream.failure import Cause
+from modstream.item import ItemError
 from modstream_worker.decoders.registry import DESERIALIZER_OPTIONS, RegistryReader
 
 
@@ -37,6 +40,9 @@ class Reader(RegistryReader):
         resolver = ProtobufDeserializer(Empty, DESERIALIZER_OPTIONS, self._client)
         subject = topic_subject_name_strategy(context, None)
         schema = resolver._get_writer_schema(named, subject, fmt="serialized")
+        if not re.fullmatch(r"[A-Za-z0-9+/=]+", schema.schema_str or ""):
+            error = "the registry does not give its schema as a serialized Protobuf descriptor"
+            raise ItemError(Cause.UNKNOWN_SCHEMA, error)
         file, pool = resolver._get_parsed_schema(schema)
         written = resolver._get_message_desc(
             pool, pool.FindFileByName(file.name), named.message_indexes

@@ -1,86 +1,113 @@
 """Scores in Redis, shared by all workers. The stream never depends on it."""
 
-import ssl
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import ClusterCrossSlotError, RedisClusterException
 from redis.retry import Retry
 
 from modstream_worker.settings import RedisSettings, SettingsError
 from modstream_worker.telemetry.health import Dependency
-from modstream_worker.tls import load_certificates
+from modstream_worker.tls import distrust, load_certificates
+
+_Client = redis.Redis | redis.RedisCluster
 
 _RETRY_SECONDS = 1.0
+_ERRORS = (redis.RedisError, RedisClusterException)
+# A cluster reads several keys at once only from one slot, so keys share a few slots by these tags.
+_TAGS = [b"{%d}" % number for number in range(64)]
 
 
 class RedisCache:
-    """After one failure, every lookup misses at once until a background check succeeds."""
+    """One server, or the cluster that it turns out to be a node of.
+
+    After one failure, every lookup misses at once until a background check succeeds.
+    """
 
     def __init__(self, settings: RedisSettings, health: Dependency) -> None:
         self._health = health
-        self._ttl_seconds = settings.ttl_seconds
-        self._client = _connect(settings)
+        self._settings = settings
+        self._client = _connect(redis.Redis, settings)
         self._closed = threading.Event()
         error = self._check()
         if isinstance(error, redis.AuthenticationError):
             raise SettingsError("MODSTREAM_REDIS__PASSWORD: Redis refused the login")
-        if error and isinstance(error.__context__, ssl.SSLCertVerificationError):
-            reason = error.__context__.verify_message
+        if reason := distrust(error):
             raise SettingsError(f"MODSTREAM_REDIS__CA_FILE: Redis is not trusted: {reason}")
         threading.Thread(target=self._watch, name="redis-watch", daemon=True).start()
 
     def get(self, digest: str, keys: Sequence[bytes]) -> Sequence[bytes | None]:
         if self._health.up:
-            prefix = _prefix(digest)
+            names = self._names(digest, keys)
             try:
-                return self._client.execute_command("MGET", *[prefix + key for key in keys])
-            except redis.RedisError as error:
+                if isinstance(self._client, redis.RedisCluster):
+                    return self._client.mget_nonatomic(names)
+                return self._client.execute_command("MGET", *names)
+            except _ERRORS as error:
                 self._report(error)
         return [None] * len(keys)
 
     def put(self, digest: str, entries: Mapping[bytes, bytes]) -> None:
         if self._health.up:
-            prefix = _prefix(digest)
-            pipeline = self._client.pipeline(transaction=False)
-            for key, entry in entries.items():
-                pipeline.execute_command("SETEX", prefix + key, self._ttl_seconds, entry)
+            named = zip(self._names(digest, entries), entries.values(), strict=True)
             try:
-                pipeline.execute()
-            except redis.RedisError as error:
+                self._write(named, self._settings.ttl_seconds)
+            except _ERRORS as error:
                 self._report(error)
 
     def close(self) -> None:
         self._closed.set()
         self._client.close()
 
+    def _names(self, digest: str, keys: Iterable[bytes]) -> list[bytes]:
+        prefix = f"modstream:{digest}:".encode()
+        if isinstance(self._client, redis.RedisCluster):
+            return [prefix + _TAGS[key[-1] % len(_TAGS)] + key for key in keys]
+        return [prefix + key for key in keys]
+
+    def _write(self, entries: Iterable[tuple[bytes, bytes]], seconds: int) -> None:
+        pipeline = self._client.pipeline(transaction=False)
+        for name, entry in entries:
+            pipeline.execute_command("SETEX", name, seconds, entry)
+        pipeline.execute()
+
     def _watch(self) -> None:
         while not self._closed.wait(_RETRY_SECONDS):
             if not self._health.up:
                 self._check()
 
-    def _check(self) -> redis.RedisError | None:
+    def _check(self) -> Exception | None:
+        """Writes to every slot in use: a ping would miss a full Redis, and a lost node."""
+        names = [b"modstream:check" + tag for tag in _TAGS]
         try:
-            self._client.set("modstream:check", b"", ex=1)  # a full Redis would answer a ping
-        except redis.RedisError as error:
+            if self._is_unnoticed_cluster(names):
+                single, self._client = self._client, _connect(redis.RedisCluster, self._settings)
+                single.close()
+            self._write(dict.fromkeys(names, b"").items(), seconds=1)
+        except _ERRORS as error:
             self._report(error)
             return error
         self._health.succeeded()
         return None
 
-    def _report(self, error: redis.RedisError) -> None:
+    def _is_unnoticed_cluster(self, names: Sequence[bytes]) -> bool:
+        if isinstance(self._client, redis.Redis):
+            try:
+                self._client.mget(names)
+            except ClusterCrossSlotError:
+                return True
+        return False
+
+    def _report(self, error: Exception) -> None:
         # The server's replies quote commands, which would make every failure a new log line.
-        unreachable = type(error) in (redis.ConnectionError, redis.TimeoutError)
-        self._health.failed(error if unreachable else type(error).__name__)
+        plain = type(error) in (redis.ConnectionError, redis.TimeoutError, RedisClusterException)
+        self._health.failed(error if plain else type(error).__name__)
 
 
-def _prefix(digest: str) -> bytes:
-    return f"modstream:{digest}:".encode()
-
-
-def _connect(settings: RedisSettings) -> redis.Redis:
+def _connect(kind: type[_Client], settings: RedisSettings) -> _Client:
     assert settings.url
     options: dict[str, Any] = {}
     if settings.uses_tls:
@@ -91,7 +118,7 @@ def _connect(settings: RedisSettings) -> redis.Redis:
             "ssl_keyfile": settings.key_file,
         }
     try:
-        return redis.Redis.from_url(
+        return kind.from_url(
             settings.url.get_secret_value(),
             username=settings.username,
             password=settings.read_password(),

@@ -1,11 +1,12 @@
 """How input records are read, and what verdicts carry."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, field_validator, model_validator
 
-from modstream.fields import EACH
+from modstream.fields import EACH, Fields
 from modstream_worker.settings.sections import HOST, Login, Seconds, Section
 
 # No login in the address, which logs show.
@@ -82,9 +83,8 @@ class InputSettings(Section):
             raise ValueError("FORMAT text has no ENVELOPE")
         return self
 
-    @property
-    def text_paths(self) -> list[str]:
-        return _listed(self.text_field)
+    def fields(self, keep: Sequence[str] = ()) -> Fields:
+        return Fields(_listed(self.text_field), self.id_field, self.surface_field, keep)
 
 
 class OutputSettings(Section):

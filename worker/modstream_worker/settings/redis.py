@@ -19,7 +19,7 @@ _REDIS_URL = rf"rediss?://([^/?#]*@)?{HOST}(:\d+)?(/\d*)?[\r\n]*|unix://[^?]+"
 
 class RedisSettings(Login):
     url: SecretStr | None = None
-    """`redis://host:port/db`, or `rediss://` for TLS. Unset: a bounded cache in memory"""
+    """A server or any cluster node: `redis://host:port`, or `rediss://`. Unset: cache in memory"""
     ttl_seconds: Annotated[int, Field(ge=1)] = 86_400
     """How long a score stays cached"""
     timeout_seconds: Seconds = 0.5
