@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ahocorasick_rs import AhoCorasick
 
 from modstream.policy.false_matches import is_accident
-from modstream.policy.plain_text import END, PlainTexts, plain
+from modstream.policy.plain_text import END, PlainTexts
 from modstream.policy.repeats import parts_of, places_of
 from modstream.policy.skeletons import CHINESE, LETTERS, SYMBOLS, Alphabet, Skeleton
 from modstream.policy.words import WordList
@@ -126,7 +126,7 @@ class TermSearch:
 
 def _spelled(terms: Sequence[str], list_number: int) -> Iterator[tuple[Alphabet, _Entry]]:
     """Each term in the smallest alphabet that holds all of it."""
-    plains = [plain(term) for term in terms]
+    plains = PlainTexts(terms).each
     spellings = (alphabet.spell(plains) for alphabet in (SYMBOLS, LETTERS, CHINESE))
     for term, folded, whole, letters, chinese in zip(terms, plains, *spellings, strict=True):
         alphabet = CHINESE if whole == chinese else LETTERS if whole == letters else SYMBOLS

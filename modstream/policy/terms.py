@@ -7,6 +7,7 @@ import regex
 
 from modstream.errors import InputError
 from modstream.policy.plain_text import plain
+from modstream.text.markup import visible
 
 MAX_TERM_CHARACTERS = 256
 
@@ -29,6 +30,7 @@ _TITLES = frozenset(
     ]
 )
 
+_NO_TERM = regex.compile(r"\s*#(?:\s|$)|sep=.\s*$")  # a comment, or Excel's note of its separator
 _QUOTED = regex.compile(r"""(["'])([^"']+)\1""")
 _REGULAR_EXPRESSION = regex.compile(
     r"\\[dwsbp.]|\.[*+?{]|\(\?|\{\d+(?:,\d*)?\}|\[[^\[\]]+\][*+?{]|\[\^|\[[^\[\]]*\w-\w[^\[\]]*\]"
@@ -51,9 +53,11 @@ def term_problem(term: str, literal: bool = False) -> str | None:
         return f"is longer than {MAX_TERM_CHARACTERS} characters"
     if not plain(term).strip():
         return "is blank"
-    if literal or term.isalnum():
+    if term.isalnum():
         return None
-    if _REGULAR_EXPRESSION.search(term):
+    if not plain(visible(term)).strip():
+        return "is only markup, which terms never match; use a rule's `pattern`"
+    if not literal and _REGULAR_EXPRESSION.search(term):
         return f"looks like a regular expression, which goes in a rule's `pattern`; {_UNLESS_MEANT}"
     return None
 
@@ -63,7 +67,7 @@ def read_terms(lines: Iterable[str], name: str, literal: bool = False) -> list[s
     terms: dict[int, str] = {}
     for number, line in enumerate(lines, 1):
         term = line.strip() if literal else _unwrapped(line)
-        if line.strip()[:2] not in ("#", "# ") and (term.isalnum() or plain(term).strip()):
+        if not _NO_TERM.match(line) and (term.isalnum() or plain(term).strip()):
             terms[number] = term
     if not literal:
         _check_layout(terms, name)
@@ -87,7 +91,7 @@ def _check_layout(terms: dict[int, str], name: str) -> None:
             raise InputError(f"line {number} holds several terms or columns; {_REMEDY}")
         if _ONLY_PUNCTUATION.fullmatch(term):
             raise InputError(f"line {number} is only punctuation; {_REMEDY}")
-    if 2 * len(in_columns) >= len(terms) > 0:
+    if 2 * len(in_columns) > len(terms):
         raise InputError(f"line {in_columns[0]} holds more than a term, as most do; {_REMEDY}")
     if in_columns:
         logger.warning(

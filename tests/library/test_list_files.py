@@ -22,6 +22,7 @@ def load(tmp_path):
     "content",
     [
         "代开发票,\n刷单返利",
+        "sep=;\n代开发票;\n刷单返利;",
         "代开发票，\r刷单返利；\r",
         "代开发票\t\t\n\t\t\n刷单返利\t\t\n",
         '"代开发票",\n"刷单返利"\n',
@@ -48,6 +49,7 @@ def test_what_programs_leave_around_a_term_is_dropped(load, content):
         ("甲\n乙\n丙\n代开,刷单,代充,日结", "line 4 holds several terms"),
         ("甲\n乙\n丙\n加[微薇]信", "line 4 looks like a regular expression"),
         ("甲\n乙\n丙\n1\\d{10}", "line 4 looks like a regular expression"),
+        ("甲\n<br>", "line 2 is only markup"),
         ("甲\n" + "哈" * 16_000, "line 2 is longer than 256"),
     ],
 )
