@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from modstream.moderator import Moderator
 from modstream.policy import LivePolicy
 from modstream.scoring import Scorer
+from modstream_worker.policy_archive import PolicyArchive
 from modstream_worker.scoring.guard import GuardedScorer
 from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import Settings
@@ -15,7 +16,9 @@ from modstream_worker.telemetry.observe import observe_batch
 
 
 @contextmanager
-def open_moderator(settings: Settings, health: Health | None = None) -> Iterator[Moderator]:
+def open_moderator(
+    settings: Settings, health: Health | None = None, *, archive_policy: bool = True
+) -> Iterator[Moderator]:
     """Triton or in-process scoring, Redis or the memory cache, a live policy, all metered.
 
     Waits for as long as Triton is unreachable.
@@ -27,7 +30,11 @@ def open_moderator(settings: Settings, health: Health | None = None) -> Iterator
             cache = stack.enter_context(closing(RedisCache(settings.redis, health.redis)))
         scorer = GuardedScorer(_open_scorer(settings, health, stack), health.model)
         if settings.policy:
-            policy = live = stack.enter_context(closing(LivePolicy(settings.policy, scorer.model)))
+            archive = stack.enter_context(closing(PolicyArchive(settings.kafka)))
+            live = LivePolicy(
+                settings.policy, scorer.model, archive.add if archive_policy else None
+            )
+            policy = stack.enter_context(closing(live))
             metrics.POLICY_BROKEN.set_function(lambda: live.error is not None)
         moderator = Moderator(
             scorer,
