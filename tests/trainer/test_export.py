@@ -55,7 +55,7 @@ def test_a_failed_export_leaves_the_repository_as_it_was(train, bundle, monkeypa
     copy = shutil.copyfile
 
     def fill_the_disk(source, target):
-        assert "2" not in entries(HOME)
+        assert (entries(HOME.parent), entries(HOME)) == ([HOME.name], ["1", "config.pbtxt"])
         if Path(target).name == "model.py":
             raise OSError("No space left on device")
         copy(source, target)

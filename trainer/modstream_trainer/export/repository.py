@@ -1,8 +1,11 @@
 """Publishing a bundle as the next version in a Triton model repository."""
 
+import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from modstream.errors import BundleError, InputError
 from modstream.model.bundle import FULL_STAGE, MANIFEST, TRITON_MODEL, Bundle, model_repository
 from modstream_trainer.evaluation.served_scores import served_probabilities
 from modstream_trainer.export.cpu_graph import Drift
-from modstream_trainer.export.staging import copy_bundle, staged
+from modstream_trainer.export.staging import copy_bundle
 from modstream_trainer.models.model import Model
 
 BUNDLE_LIMIT = Drift(mean=0.02, worst=0.2)  # leaves room for 8-bit arithmetic
@@ -51,12 +54,30 @@ def publish(bundle: Bundle, repository: Path) -> Path:
         shutil.copyfile(template / "1" / _ENTRY_POINT, version / _ENTRY_POINT)
 
     if not home.exists():
-        with staged(home) as folder:
+        with _appearing(home, repository) as folder:
             fill(folder / "1")
             shutil.copyfile(template / _CONFIG, folder / _CONFIG)
         return home / "1"
     numbers = [int(path.name) for path in home.iterdir() if path.name.isdecimal()]
     version = home / str(max(numbers, default=0) + 1)
-    with staged(version) as folder:
+    with _appearing(version, repository) as folder:
         fill(folder)
     return version
+
+
+@contextmanager
+def _appearing(target: Path, repository: Path) -> Iterator[Path]:
+    """A folder that becomes `target` if the block ends well.
+
+    It is filled beside the repository, if it can be moved in from there. Anywhere inside, Triton
+    would take it for a broken model, or for a change to the running one, and load that again.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    place = repository.resolve().parent
+    if not os.access(place, os.W_OK) or place.stat().st_dev != target.parent.stat().st_dev:
+        place = target.parent
+    with TemporaryDirectory(prefix=".partial-", dir=place) as scratch:
+        folder = Path(scratch, target.name)
+        folder.mkdir()
+        yield folder
+        folder.rename(target)
