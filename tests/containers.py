@@ -14,6 +14,7 @@ from pathlib import Path
 from docker.errors import APIError, DockerException
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.docker_client import DockerClient
+from testcontainers.core.utils import inside_container
 
 from modstream_worker import stack
 from modstream_worker.stack.kafka import JAVA_OPTIONS, KAFKA_VERSION
@@ -22,6 +23,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def engine_answers():
+    """False from inside a container, whose loopback and folders are not the engine's."""
+    if inside_container():
+        return False
     if not (os.environ.get("DOCKER_HOST") or Path("/var/run/docker.sock").exists()):
         return False
     try:
@@ -44,7 +48,7 @@ class InContainer:
             env=environment,
             volumes=[(folder, folder, "rw") for folder in (tempfile.gettempdir(), str(ROOT))],
             entrypoint=[program],
-            network_mode="host",
+            network="host",  # testcontainers may overrule `network_mode`
             user=os.getuid(),
             shm_size="1g",
         )
