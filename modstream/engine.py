@@ -1,7 +1,7 @@
 """Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
@@ -14,10 +14,11 @@ from modstream.model.bundle import FULL_STAGE, Bundle, bundled_model
 from modstream.model.explain import Explainer
 from modstream.runners import open_runner, turn_tokens
 from modstream.runners.turns import InTurns
-from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Status
+from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Span, Status
 
 # Texts go to the runner in chunks, so that it computes one while the next is tokenized.
 CHUNK_COST = 65_536
+_LONG_CHARACTERS = 16_384
 
 
 class Engine:
@@ -34,7 +35,8 @@ class Engine:
         self._info = self._spec.info(self._bundle.digest)
         self._encoder = self._bundle.encoder()
         self._runner = InTurns(open_runner(self._bundle, device, early_exit), turn_tokens(device))
-        self._tokenizing_long_text = Lock()  # each takes tens of megabytes meanwhile
+        # A long text takes tens of megabytes in these steps, so only one is in each at a time.
+        self._tokenizing, self._explaining = Lock(), Lock()
         # Not on first use: by then the folder may be gone, or hold another model.
         self._explainer = Explainer(self._bundle, self._encoder, self._runner)
         full_stage = self._bundle.folder / FULL_STAGE
@@ -57,19 +59,21 @@ class Engine:
         scores.fail(np.isnan(scores.probabilities).any(axis=1), Status.MODEL_FAILED)
         if explain:
             pairs = zip(texts, scores.escalated, strict=True)
-            scores = replace(scores, spans=[[] if up else self._explainer(t) for t, up in pairs])
+            scores = replace(scores, spans=[[] if up else self._explain(t) for t, up in pairs])
         if self._full and (rows := np.flatnonzero(scores.escalated).tolist()):
             scores.patch(rows, self._full.score([texts[row] for row in rows], explain=explain))
         scores.fail(too_long, Status.TOO_LONG)
         return scores
 
+    def _explain(self, text: str) -> list[Span]:
+        with _alone_if_long(self._explaining, text):
+            return self._explainer(text)
+
     def _probabilities(self, texts: Sequence[str]) -> Floats:
         logits = [np.empty((0, len(self._spec.labels)), np.float32)]
         running = None
-        costs = text_costs(texts).tolist()
-        for rows in within_budget(costs, CHUNK_COST):
-            with self._tokenizing_long_text if costs[rows.start] > CHUNK_COST else nullcontext():
-                stop_if_abandoned()
+        for rows in within_budget(text_costs(texts).tolist(), CHUNK_COST):
+            with _alone_if_long(self._tokenizing, max(texts[rows], key=len)):
                 windows = self._spec.windows(self._encoder, texts[rows])
             previous, running = running, (self._runner.submit(windows.tokens), windows)
             if previous:
@@ -84,3 +88,10 @@ class Engine:
         low, high = self._spec.unsure
         score = self._info.score(probabilities)
         return (low <= score) & (score <= high)
+
+
+@contextmanager
+def _alone_if_long(lock: Lock, text: str) -> Iterator[None]:
+    with lock if len(text) > _LONG_CHARACTERS else nullcontext():
+        stop_if_abandoned()
+        yield

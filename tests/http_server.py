@@ -2,19 +2,21 @@
 
 import json
 import re
+from contextlib import closing
 from http.client import HTTPConnection
 
 from modstream_worker.stack.sandbox import Sandbox
-from tests.rig import MODSTREAM, variables
+from tests.rig import MODSTREAM, metric, variables
 from tests.waiting import eventually
 
 
 class HttpServer(Sandbox):
     """Keyword arguments are settings, as in `http__api_key=...`."""
 
-    def __init__(self, *arguments, **settings):
+    def __init__(self, *arguments, open_files=1024, **settings):
         super().__init__("serve")
-        command = [*MODSTREAM, "serve", "--port", "0", *arguments]
+        limited = ["sh", "-c", f'ulimit -n {open_files}; exec "$@"', "sh"]
+        command = [*limited, *MODSTREAM, "serve", "--port", "0", *arguments]
         self.spawn(command, variables(metrics__port=0, **settings))
         self.port = int(eventually(self._announced_port)[1])
         self.metrics_port = int(re.search(r'"port": (\d+)', self.log_text())[1])
@@ -26,6 +28,14 @@ class HttpServer(Sandbox):
 
     def connect(self):
         return HTTPConnection("127.0.0.1", self.port, timeout=30)
+
+    def status(self, path):
+        with closing(self.connect()) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status
+
+    def metric(self, name, **labels):
+        return metric(self.metrics_port, f"modstream_{name}", **labels)
 
     def moderate(self, **body):
         connection = self.connect()

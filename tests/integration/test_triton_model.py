@@ -3,6 +3,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -13,18 +14,27 @@ from tritonclient.utils import InferenceServerException
 from modstream.engine import Engine
 from modstream.model.bundle import TRITON_MODEL, Bundle, model_repository
 from modstream.scoring import MAX_TEXT_CHARACTERS, ModelInfo, Status
+from modstream_worker.stack import Triton
+from tests.models import copy_repository
+from tests.rig import metric
 from tests.waiting import eventually
 
 TEXTS = ["你真是个蠢货", "今天天气不错", "", "a\udc00b", "末尾\0", "很长的帖子。" * 400]
 
 # Stands in for a text that crashes the network. It is slow, so that other requests queue up.
 FRAGILE_MODEL = """
-import time
+import threading, time
 from modstream import triton_model
+
+next_came = threading.Event()
 
 class TritonPythonModel(triton_model.TritonPythonModel):
     def _score(self, values, explain):
         time.sleep(0.05)
+        if b"the next" in values:
+            next_came.set()
+        if b"waits for the next" in values:
+            assert next_came.wait(30)
         if b"poison" in values:
             raise RuntimeError("out of memory")
         return super()._score(values, explain)
@@ -39,6 +49,14 @@ def engine():
 @pytest.fixture
 def repository(tmp_path):
     return shutil.copytree(model_repository(), tmp_path / "我的 model's (new)")
+
+
+@pytest.fixture(scope="module")
+def fragile(provider, tmp_path_factory):
+    repository = copy_repository(tmp_path_factory.mktemp("fragile"))
+    (repository / TRITON_MODEL / "1/model.py").write_text(FRAGILE_MODEL)
+    with provider.Triton(repository) as server:
+        yield server
 
 
 def infer(server, texts, *outputs, explain=False):
@@ -85,22 +103,43 @@ def test_spans_come_on_request(triton, engine):
     assert json.loads(unasked.item()) == []
 
 
-def test_merged_requests_keep_their_own_rows_and_failures(services, repository, engine):
-    (repository / TRITON_MODEL / "1/model.py").write_text(FRAGILE_MODEL)
-    server = services.triton(repository)
+def test_a_long_request_that_fails_gets_its_error(fragile):
+    with pytest.raises(InferenceServerException, match="out of memory"):
+        infer(fragile, ["poison"], "scores", explain=True)
+
+
+def test_a_slow_explanation_holds_up_nobody_else(fragile):
+    with ThreadPoolExecutor() as pool:
+        explained = pool.submit(infer, fragile, ["waits for the next"], "status", explain=True)
+        eventually(lambda: metric(fragile.metrics_port, "modstream_triton_long_requests") == 1)
+        infer(fragile, ["the next"], "status")
+        assert explained.result()[0].item() == Status.OK
+
+
+def test_merged_requests_keep_their_own_rows_and_failures(fragile, engine):
     batches = [TEXTS[row % 3 : 2 + row % 5] or TEXTS for row in range(24)]
     with ThreadPoolExecutor(8) as pool:
-        answers = [pool.submit(infer, server, batch, "scores") for batch in batches[:6]]
-        poisoned = pool.submit(infer, server, ["poison"], "scores")
-        answers += [pool.submit(infer, server, batch, "scores") for batch in batches[6:]]
+        answers = [pool.submit(infer, fragile, batch, "scores") for batch in batches[:6]]
+        poisoned = pool.submit(infer, fragile, ["poison"], "scores")
+        answers += [pool.submit(infer, fragile, batch, "scores") for batch in batches[6:]]
 
     for batch, answer in zip(batches, answers, strict=True):
         assert answer.result()[0] == pytest.approx(engine.score(batch).probabilities, abs=0.01)
     with pytest.raises(InferenceServerException, match="out of memory"):
         poisoned.result()
-    with grpc.InferenceServerClient(server.address) as client:
+    with grpc.InferenceServerClient(fragile.address) as client:
         [counts] = client.get_inference_statistics(TRITON_MODEL).model_stats
     assert counts.execution_count < len(batches)
+
+
+def test_a_model_that_must_have_a_gpu_stops_triton_and_says_why(monkeypatch):
+    monkeypatch.setenv("MODSTREAM_DEVICE", "cuda:0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    server = Triton()
+    with closing(server):
+        server.launch()
+        eventually(lambda: not server.alive())
+        assert "asks for a GPU, and Triton gave the model none" in server.log_text()
 
 
 def test_version_is_published_and_rolled_back_while_serving(services, repository, tmp_path):
@@ -111,8 +150,11 @@ def test_version_is_published_and_rolled_back_while_serving(services, repository
     spec = replace(Bundle.open(draft / "bundle").spec, block_at=0.999)
     second = Bundle.seal(draft / "bundle", spec)
 
-    draft.rename(versions / "2")
-    eventually(lambda: serving(server).digest == second.digest)
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(infer, server, ["很长的帖子。" * 5000], "status")
+        draft.rename(versions / "2")
+        eventually(lambda: serving(server).digest == second.digest)
+        assert long.result()[0].item() == Status.OK
 
     (versions / "2").rename(draft)
     eventually(lambda: serving(server) == first)

@@ -8,7 +8,6 @@ from threading import Event
 import pytest
 
 from tests.http_server import HttpServer
-from tests.rig import metric
 from tests.waiting import eventually
 
 
@@ -33,7 +32,7 @@ def test_a_policy_edit_reaches_a_cached_text_under_load_and_a_broken_one_does_no
             policy.write_text('deny = ["爬山"]', encoding="utf-8")
             eventually(lambda: server.moderate(text=text)["action"] == "block", seconds=5)
             policy.write_text('deny = []\nblock_at = "high"')
-            eventually(lambda: metric(server.metrics_port, "modstream_policy_broken"), seconds=5)
+            eventually(lambda: server.metric("policy_broken"), seconds=5)
             assert server.moderate(text=text)["action"] == "block"
             assert "line 2" in server.log_text()
         finally:
@@ -50,8 +49,8 @@ def test_sigterm_lets_a_request_finish_and_logs_hold_no_text_or_key():
         connection = server.connect()
         texts = [f"private {number} " + "很长的帖子" * 30 for number in range(500)]
         connection.request("POST", "/v1/moderate", json.dumps({"texts": texts}))
-        started = "modstream_batches_in_flight", "modstream_verdicts_total"
-        eventually(lambda: any(metric(server.metrics_port, name) for name in started))
+        started = "batches_in_flight", "verdicts_total"
+        eventually(lambda: any(map(server.metric, started)))
         server.send_signal(signal.SIGTERM)
         assert len(json.load(connection.getresponse())["results"]) == len(texts)
         assert server.wait() == 0
