@@ -53,25 +53,30 @@ def _show(arguments: argparse.Namespace) -> int:
     from modstream_worker.settings import load_settings
 
     content = msgspec.msgpack.decode(find_snapshot(load_settings().kafka, arguments.digest))
-    sys.stdout.buffer.write(msgspec.toml.encode({"version": 1} | content))
-    sys.stdout.buffer.flush()
+    _write(msgspec.toml.encode({"version": 1} | content).decode().removesuffix("\n"))
     return 0
+
+
+def _write(*lines: str) -> None:
+    """As UTF-8, whatever the locale."""
+    sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
+    sys.stdout.buffer.flush()
 
 
 def _check(arguments: argparse.Namespace) -> int:
     from modstream.engine import Engine  # slow to import
 
     policy = load_policy(arguments.policy, Engine(arguments.model).model())
-    print(f"policy {policy.digest}")
+    _write(f"policy {policy.digest}")
     for check in (*policy.lists, *policy.rules):
-        print(f"{check.kind:<7} {_name(check)}: {_size(check)}")
+        _write(f"{check.kind:<7} {_name(check)}: {_size(check)}")
     if not arguments.sample:
         return 0
     records = read_records(arguments.sample, FileOptions.from_arguments(arguments))
     counts = _Counts()
     while batch := list(islice(records, _BATCH)):
         counts.add(policy, batch, arguments.surface)
-    print(*counts.report(policy, arguments.top), sep="\n")
+    _write(*counts.report(policy, arguments.top))
     return results.exit_status(counts.failed, counts.failed + counts.records)
 
 
