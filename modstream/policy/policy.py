@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from modstream.policy.finder import Finder
 from modstream.policy.findings import Finding, hits, masked, reasons
 from modstream.policy.rules import Rule
-from modstream.policy.thresholds import Thresholds, model_reasons
+from modstream.policy.thresholds import Thresholds, in_force, model_reasons
 from modstream.policy.words import WordList
 from modstream.scoring import Floats, ModelInfo, rounded
 from modstream.verdict import Verdict
@@ -37,13 +37,19 @@ class Policy:
     ) -> None:
         self._thresholds = thresholds or Thresholds()
         self._by_surface = dict(surfaces or {})
-        self.lists, self.rules = [words for words in lists if words.terms], list(rules)
-        self._finder = Finder(self.lists, rules) if self.lists or rules else None
+        self.lists = [words for words in lists if words.terms]
+        self.checks: list[WordList | Rule] = [*self.lists, *rules]
+        self._finder = Finder(self.lists, rules) if self.checks else None
         self.surfaces = frozenset(self._by_surface).union(*(c.surfaces for c in (*lists, *rules)))
-        tables = {"surfaces": self._by_surface, "lists": self.lists, "rules": self.rules}
+        tables = {"surfaces": self._by_surface, "lists": self.lists, "rules": list(rules)}
         content = msgspec.to_builtins(self._thresholds) | {k: v for k, v in tables.items() if v}
         self.snapshot = msgspec.msgpack.encode(content, order="sorted")
         self.digest = digest_of(self.snapshot)
+
+    def applied_to(self, model: ModelInfo, surface: str | None = None) -> ModelInfo:
+        """`model` with the thresholds that this policy puts in force on `surface`."""
+        own = [self._by_surface[surface]] if surface in self._by_surface else []
+        return in_force(model, [self._thresholds, *own])
 
     def find(
         self, texts: Sequence[str], surfaces: Sequence[str | None]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
-from modstream.scoring import NEVER, Floats, ModelInfo, rounded
+from modstream.scoring import NEVER, Category, Floats, ModelInfo, rounded
 from modstream.verdict import Reason
 
 Limits = tuple[float, float]  # review_at, block_at
@@ -57,6 +57,13 @@ def model_reasons(
                     quoted=spared,
                 )
     return {row: list(reasons.values()) for row, reasons in found.items()}
+
+
+def in_force(model: ModelInfo, tables: Sequence[Thresholds]) -> ModelInfo:
+    """`model` with its thresholds overridden by the tables."""
+    review_at, block_at = _overridden((model.review_at, model.block_at), tables)
+    own = {name: Category(*_category_limits(model, name, tables)) for name in model.sensitive}
+    return replace(model, review_at=review_at, block_at=block_at, categories=own)
 
 
 def _checks(

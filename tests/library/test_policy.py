@@ -73,6 +73,13 @@ def test_a_surface_can_set_a_category(actions):
     )
 
 
+def test_a_policy_tells_the_thresholds_in_force_on_a_surface(path):
+    path.write_text("review_at = 0.3\n[surfaces.chat.categories.threat]\nblock_at = 0.8")
+    in_chat, elsewhere = (load_policy(path).applied_to(MULTI_LABEL, s) for s in ("chat", None))
+    assert (in_chat.category("threat").review_at, in_chat.category("threat").block_at) == (0.3, 0.8)
+    assert (elsewhere.review_at, elsewhere.category("threat").block_at) == (0.3, 0.9)
+
+
 def test_only_word_lists_act_on_a_model_that_flags_nothing(actions):
     sentiment = replace(MULTI_CLASS, sensitive=())
     assert actions('deny = ["广告"]', "0.0 0.99", "广告", model=sentiment) == "pass block"

@@ -164,6 +164,11 @@ def test_all_needs_one_term_of_each_group_close_together(text, terms):
     assert [term for term, _ in found(text, rule)] == terms
 
 
+def test_an_allowed_term_does_not_stand_for_its_group():
+    rule = Rule("review", all=[["刷单"], ["日结"]], name="rates")
+    assert found("日结的刷单诈骗", rule, lists=[WordList("allow", ["刷单诈骗"])]) == []
+
+
 def test_all_does_not_join_two_texts():
     policy = Policy(rules=[Rule("review", all=[["兼职"], ["日结"]], name="rates")])
     assert list(policy.find(["兼职", "日结", "日结" + "好" * 99 + "兼职"], [None] * 3)) == [2]

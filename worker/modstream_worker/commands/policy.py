@@ -1,6 +1,7 @@
 """`modstream policy`: check a policy before it goes live, or look up the one behind a verdict."""
 
 import argparse
+import io
 import re
 import sys
 from collections import Counter
@@ -39,6 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # terms are Chinese, whatever the locale
     return arguments.action(arguments)
 
 
@@ -53,30 +56,24 @@ def _show(arguments: argparse.Namespace) -> int:
     from modstream_worker.settings import load_settings
 
     content = msgspec.msgpack.decode(find_snapshot(load_settings().kafka, arguments.digest))
-    _write(msgspec.toml.encode({"version": 1} | content).decode().removesuffix("\n"))
+    print(msgspec.toml.encode({"version": 1} | content).decode(), end="")
     return 0
-
-
-def _write(*lines: str) -> None:
-    """As UTF-8, whatever the locale."""
-    sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode())
-    sys.stdout.buffer.flush()
 
 
 def _check(arguments: argparse.Namespace) -> int:
     from modstream.engine import Engine  # slow to import
 
     policy = load_policy(arguments.policy, Engine(arguments.model).model())
-    _write(f"policy {policy.digest}")
-    for check in (*policy.lists, *policy.rules):
-        _write(f"{check.kind:<7} {_name(check)}: {_size(check)}")
+    print(f"policy {policy.digest}")
+    for check in policy.checks:
+        print(f"{check.kind:<7} {_name(check)}: {_size(check)}")
     if not arguments.sample:
         return 0
     records = read_records(arguments.sample, FileOptions.from_arguments(arguments))
     counts = _Counts()
     while batch := list(islice(records, _BATCH)):
         counts.add(policy, batch, arguments.surface)
-    _write(*counts.report(policy, arguments.top))
+    print(*counts.report(policy, arguments.top), sep="\n")
     return results.exit_status(counts.failed, counts.failed + counts.records)
 
 
@@ -123,7 +120,7 @@ class _Counts:
 
     def report(self, policy: Policy, top: int) -> Iterator[str]:
         yield f"\nLists and rules, by how many of {self.records:,} records they fired on"
-        acting = [check for check in (*policy.lists, *policy.rules) if check.kind != "allow"]
+        acting = [check for check in policy.checks if check.kind != "allow"]
         for check in sorted(acting, key=lambda check: -self.by_check[id(check)]):
             yield f"{self._share(self.by_check[id(check)])}  {check.kind:<7} {_name(check)}"
         yield f"\nTerms and detectors: {len(self.by_term):,} fired"
