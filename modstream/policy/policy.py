@@ -39,6 +39,7 @@ class Policy:
         self._by_surface = dict(surfaces or {})
         self.lists = [words for words in lists if words.terms]
         self.checks: list[WordList | Rule] = [*self.lists, *rules]
+        self.categories = frozenset(check.category for check in self.checks if check.category)
         self._finder = Finder(self.lists, rules) if self.checks else None
         self.surfaces = frozenset(self._by_surface).union(*(c.surfaces for c in (*lists, *rules)))
         tables = {"surfaces": self._by_surface, "lists": self.lists, "rules": list(rules)}

@@ -188,6 +188,10 @@ def test_the_example_policy(text, action):
     assert Moderator(ScriptedScorer(), EXAMPLE).moderate(text).action == action
 
 
+def test_a_policy_knows_the_categories_of_its_lists_and_rules(example):
+    assert example.categories == {"ads", "fraud", "privacy"}
+
+
 PIECES = [
     *"1 38 ① 〇 o x . @ 点 com www http:// qq 加 微信 vx abc wei xin <b> &amp; [doge] ㍿".split(),
     *" \n\u202e\u202c\udc00\x02",
