@@ -50,6 +50,14 @@ def variables(**settings):
     return {f"MODSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
 
 
+def _despite_failing_brokers(ask, *arguments):
+    def answer():
+        with suppress(RetriableError):
+            return [ask(*arguments)]
+
+    return eventually(answer)[0]
+
+
 class WorkerProcess(Sandbox):
     def __init__(self, environment, program=MODSTREAM):
         super().__init__("worker")
@@ -209,13 +217,7 @@ class Rig(ExitStack):
         return all(len(each["isr_nodes"]) == len(each["replica_nodes"]) for each in partitions)
 
     def _describe(self, topic):
-        """Asks again if the broker that was asked has failed."""
-
-        def ask():
-            with suppress(RetriableError):
-                return self.admin.describe_topics([topic])
-
-        return eventually(ask)[0]["partitions"]
+        return _despite_failing_brokers(self.admin.describe_topics, [topic])[0]["partitions"]
 
     def recreate(self, topic, brokers=()):
         """With `brokers`, one partition on each of them, and no replicas."""
@@ -230,7 +232,8 @@ class Rig(ExitStack):
 
     def require_in_sync_replicas(self, count):
         config = {"min.insync.replicas": str(count)}
-        self.admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, self.output, config)])
+        resource = ConfigResource(ConfigResourceType.TOPIC, self.output, config)
+        _despite_failing_brokers(self.admin.alter_configs, [resource])
 
     @cached_property
     def group_reader(self):
@@ -238,6 +241,11 @@ class Rig(ExitStack):
 
     def wait_until_committed(self, seconds=60):
         eventually(lambda: self.lag() == 0, seconds)
+
+    def wait_until_caught_up(self, seconds):
+        """Until what has been sent by now is committed; more may be sent meanwhile."""
+        ends = self._ends(self.group_reader, self.input).items()
+        eventually(lambda: all(self.committed(at.partition) >= end for at, end in ends), seconds)
 
     def _reader(self):
         """The library's own, which shares no parsing with the worker."""
@@ -252,5 +260,6 @@ class Rig(ExitStack):
 
     @staticmethod
     def _ends(consumer, topic):
-        numbers = consumer.partitions_for_topic(topic)
-        return consumer.end_offsets([TopicPartition(topic, number) for number in numbers])
+        numbers = _despite_failing_brokers(consumer.partitions_for_topic, topic)
+        partitions = [TopicPartition(topic, number) for number in numbers]
+        return _despite_failing_brokers(consumer.end_offsets, partitions)

@@ -7,16 +7,15 @@ from pathlib import Path
 from modstream_worker import stack
 from tests.conftest import Services
 from tests.faults.run import EARLY_COMMIT, FaultRun
-from tests.rig import MODSTREAM
-
-DELIVERIES = ("at-least-once", "exactly-once")
+from tests.rig import DELIVERIES, MODSTREAM
 
 parser = argparse.ArgumentParser(
     "python -m tests.faults", description="Break workers and services, and account for every record"
 )
-parser.add_argument("--records", type=int, default=200_000)
+parser.add_argument("--records", type=int, default=500_000)
 parser.add_argument("--delivery", choices=DELIVERIES, help="default: both, side by side")
 parser.add_argument("--rounds", type=int, default=2, help="times that each fault is applied")
+parser.add_argument("--only", nargs="+", choices=FaultRun.FAULTS, metavar="FAULT")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--early-commit", action="store_true", help="plant a bug that loses records")
 arguments = parser.parse_args()
@@ -30,7 +29,7 @@ with tempfile.TemporaryDirectory() as folder, Services(stack) as services:
         arguments.seed,
         EARLY_COMMIT if arguments.early_commit else MODSTREAM,
     )
-    audits = run.run(rounds=arguments.rounds)
+    audits = run.run(arguments.only or FaultRun.FAULTS, arguments.rounds)
     cached, wrongly_cached = run.audit_cache()
 
 for delivery, audit in audits.items():

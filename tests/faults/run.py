@@ -2,7 +2,7 @@
 
 import json
 import random
-import signal
+import socket
 import sys
 import threading
 import time
@@ -17,7 +17,9 @@ from modstream.engine import Engine
 from modstream.model.bundle import Bundle, bundled_model
 from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import RedisSettings
+from modstream_worker.stack.service import HOST
 from modstream_worker.telemetry.health import Dependency
+from tests.faults.brokers import PATIENCE_SECONDS, BrokerFaults
 from tests.faults.ledger import TOLERANCE, Entry, Ledger
 from tests.models import copy_repository, distinct_texts, other_version, publish_version
 from tests.rig import MODSTREAM, Rig
@@ -26,10 +28,9 @@ from tests.waiting import eventually
 EARLY_COMMIT = (sys.executable, Path(__file__).with_name("early_commit.py"))
 SESSION_SECONDS = 3
 TRITON_TIMEOUT_SECONDS = 2
-FEED_SECONDS = 5
-PATIENCE_SECONDS = 300
+FEED_SECONDS = 15
 WORKERS = 3
-MOST_DISTINCT_TEXTS = 20_000
+MOST_DISTINCT_TEXTS = 5_000
 JUNK_SHARE = 0.005
 JUNK = (b'{"text": ', b"\xff\xfe", b'{"id": "no text"}')
 
@@ -74,18 +75,20 @@ class FaultRun:
         "terminate_worker",
         "freeze_worker",
         "scale_up_and_down",
-        "kill_broker",
         "kill_triton",
         "hang_triton_and_kill_workers",
         "kill_redis",
         "hang_redis",
         "swap_model",
+        *BrokerFaults.FAULTS,
     )
 
-    def __init__(self, services, folder, records, deliveries, seed=0, program=MODSTREAM):
-        self._chance = random.Random(seed)
+    def __init__(self, services, folder, records, deliveries, seed=0, program=MODSTREAM, brokers=3):
+        self._rng = random.Random(seed)
         self._versions = [other_version(folder), bundled_model().parent]
-        self._kafka, self._redis = services.kafka(), services.redis()
+        kafka, self._redis = services.kafka(brokers=brokers), services.redis()
+        # Every client that a worker opens may try this address first. It never answers.
+        silent = services.enter_context(socket.create_server((HOST, 0))).getsockname()[1]
         self._triton = services.triton(copy_repository(folder))
 
         self._pool = distinct_texts(min(records // 3, MOST_DISTINCT_TEXTS), seed)
@@ -96,14 +99,15 @@ class FaultRun:
             headline = scores.model.score(scores.probabilities).tolist()
             self._models.append((scores.model, scores.probabilities))
             self._expected[scores.model.digest] = dict(zip(self._pool, headline, strict=True))
-        gaps = np.abs(self._models[0][1] - self._models[1][1])
+        gaps = np.abs(self._models[0][1] - self._models[1][1]).max(axis=1)
         assert np.median(gaps) > 2 * TOLERANCE, "the models are too alike to show a mix-up"
 
         self._fleets = {}
         for delivery in deliveries:
             rig = Rig(
-                self._kafka,
+                kafka,
                 partitions=6,
+                kafka__bootstrap_servers=f"{HOST}:{silent},{kafka.address}",
                 kafka__delivery=delivery,
                 kafka__session_timeout_seconds=SESSION_SECONDS,
                 triton__url=self._triton.address,
@@ -112,10 +116,11 @@ class FaultRun:
             )
             fleet = Fleet(services.enter_context(rig), Ledger(self._expected), program)
             self._fleets[delivery] = fleet
+        self._brokers = BrokerFaults([fleet.rig for fleet in self._fleets.values()], self._rng)
 
-    def run(self, faults=FAULTS, rounds=1, report=print):
+    def run(self, faults=FAULTS, rounds=1):
         """Returns an audit for each delivery mode."""
-        schedule = [f for _ in range(rounds) for f in self._chance.sample(faults, len(faults))]
+        schedule = [f for _ in range(rounds) for f in self._rng.sample(faults, len(faults))]
         self._catch_up()
         # The last share, with no fault, follows the last swap for certain.
         shares = np.array_split(np.arange(len(self._texts)), len(schedule) + 1)
@@ -124,12 +129,12 @@ class FaultRun:
                 started = time.monotonic()
                 mended = threading.Event()
                 feeding = feeder.submit(self._feed, share.tolist(), mended)
-                time.sleep(self._chance.uniform(0.2, 0.8))
-                getattr(self, fault)()
+                time.sleep(self._rng.uniform(0.2, 0.8))
+                getattr(self._brokers if fault in BrokerFaults.FAULTS else self, fault)()
                 mended.set()
                 feeding.result()
                 self._catch_up()
-                report(f"{fault}: {time.monotonic() - started:.1f} s")
+                print(f"{fault}: {time.monotonic() - started:.1f} s", flush=True)
         self._feed(shares[-1].tolist(), mended)
         self._catch_up()
         return {delivery: fleet.audit() for delivery, fleet in self._fleets.items()}
@@ -148,16 +153,16 @@ class FaultRun:
 
     def _draw_text(self, progress):
         """From a window that slides over the pool, so fresh and cached texts always mix."""
-        if self._chance.random() < JUNK_SHARE:
+        if self._rng.random() < JUNK_SHARE:
             return None
-        place = progress - self._chance.uniform(0, 0.05)
+        place = progress - self._rng.uniform(0, 0.05)
         return self._pool[int(place * len(self._pool))]
 
     def _feed(self, numbers, mended):
-        """Steadily for as long as the fault lasts, and then the rest at once."""
+        """Ever more slowly, so as to last as long as the fault does; then the rest at once."""
         for done, number in enumerate(numbers):
             if done % 10 == 0:
-                mended.wait(10 * FEED_SECONDS / len(numbers))
+                mended.wait(10 * FEED_SECONDS / (len(numbers) - done + 10))
             for fleet in self._fleets.values():
                 fleet.send(number, self._texts[number])
 
@@ -179,7 +184,7 @@ class FaultRun:
 
     def _victims(self, remove):
         for fleet in self._fleets.values():
-            worker = self._chance.choice(fleet.workers)
+            worker = self._rng.choice(fleet.workers)
             if remove:
                 fleet.workers.remove(worker)
             yield worker
@@ -207,10 +212,10 @@ class FaultRun:
     def freeze_worker(self):
         frozen = list(self._victims(remove=False))
         for worker in frozen:
-            worker.send_signal(signal.SIGSTOP)
+            worker.freeze()
         time.sleep(SESSION_SECONDS + 2)
         for worker in frozen:
-            worker.send_signal(signal.SIGCONT)
+            worker.thaw()
 
     def scale_up_and_down(self):
         self._add_workers()
@@ -218,10 +223,6 @@ class FaultRun:
             fleet.workers[-1].ready()
         for worker in self._victims(remove=True):
             worker.stop()
-
-    def kill_broker(self):
-        self._kafka.brokers[0].kill()
-        self._kafka.start()
 
     def kill_triton(self):
         self._triton.kill()

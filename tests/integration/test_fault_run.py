@@ -1,12 +1,13 @@
 """The short form of `python -m tests.faults`."""
 
 from tests.faults.run import EARLY_COMMIT, FaultRun
+from tests.rig import DELIVERIES
 
 
 def test_no_record_is_lost_or_wrong_under_any_fault_and_exactly_once_repeats_none(
     services, tmp_path
 ):
-    run = FaultRun(services, tmp_path, 3000, ["at-least-once", "exactly-once"])
+    run = FaultRun(services, tmp_path, 3000, DELIVERIES)
     for delivery, audit in run.run().items():
         assert audit.passes(delivery), audit
         assert (audit.sent, audit.models) == (3000, 2)
@@ -16,6 +17,6 @@ def test_no_record_is_lost_or_wrong_under_any_fault_and_exactly_once_repeats_non
 
 
 def test_the_ledger_reports_loss_when_offsets_are_committed_too_early(services, tmp_path):
-    run = FaultRun(services, tmp_path, 600, ["at-least-once"], program=EARLY_COMMIT)
+    run = FaultRun(services, tmp_path, 600, ["at-least-once"], program=EARLY_COMMIT, brokers=1)
     [audit] = run.run(["hang_triton_and_kill_workers"]).values()
     assert audit.lost > 0

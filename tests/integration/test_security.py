@@ -124,6 +124,15 @@ def test_a_worker_runs_over_tls_and_shows_no_text_or_secret(rig, files, mechanis
         assert private not in shown
 
 
+def test_oauth_extensions_reach_the_broker(rig, files):
+    """The broker's validator for unsigned tokens takes any, so one that Kafka forbids is sent."""
+    oauth = {"kafka__sasl_mechanism": "OAUTHBEARER", "kafka__token_file": files / "token"}
+    rig.worker(
+        kafka__sasl_extensions="logicalCluster=lkc-1,identityPoolId=p", **oauth
+    ).ready().stop()
+    assert "refused the login" in rig.worker(kafka__sasl_extensions="auth=x", **oauth).refusal()
+
+
 @pytest.mark.parametrize("service", ["kafka", "redis", "triton"])
 def test_a_certificate_from_another_authority_is_refused(rig, files, service):
     worker = rig.worker(**{f"{service}__ca_file": files / "other-ca.pem"})

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from kafka.record import default_records
+from kafka.record.util import encode_varint
 from redis import Redis
 
 from modstream import Moderator
@@ -124,6 +125,39 @@ def test_junk_that_expands_enormously_does_not_exhaust_memory(rig):
     assert reasons(rig) == ["not_json"] * 150 + ["value_too_large"]
     assert len(rig.verdicts()) == 1
     assert worker.peak_megabytes() < 400
+
+
+def test_a_record_with_ten_million_headers_does_not_exhaust_memory(rig, monkeypatch):
+    record = bytearray(b"\0\0\0\x01\x01")  # no attributes, deltas, key or value
+    encode_varint(10_000_000, record.append)
+    record += b"\0\x01" * 10_000_000  # an empty name and a null value
+    framed = bytearray()
+    encode_varint(len(record), framed.append)
+    bomb = gzip.compress(framed + record)
+    rig.send({"text": "before"}, partition=0)
+    monkeypatch.setattr(default_records, "gzip_encode", lambda _: bomb)
+    producer = rig.open_producer(compression_type="gzip")
+    producer.send(rig.input, bytes(2 * len(bomb)), partition=0).get(60)
+    rig.send({"text": "after"}, partition=0)
+    worker = rig.worker()
+    rig.wait_until_committed()
+    assert reasons(rig) == ["value_too_large"]
+    assert len(rig.verdicts()) == 2
+    print(f"peak: {worker.peak_megabytes():.0f} MB")
+    assert worker.peak_megabytes() < 400
+
+
+def test_long_texts_in_one_partition_hold_up_neither_another_nor_the_probe(rig):
+    worker = rig.worker().ready()
+    texts = [f"{rig.name}{number}".ljust(MAX_TEXT_CHARACTERS, "㍿") for number in range(14)]
+    rig.send(*({"text": text} for text in texts), partition=0)
+    eventually(lambda: worker.metric("batches_in_flight"))
+    for count in range(1, 4):
+        rig.send({"text": f"{rig.name} short {count}"}, partition=1)
+        eventually(lambda count=count: worker.metric("records_total") >= count)
+        assert worker.passes("healthz")
+    eventually(lambda: rig.committed(1) == 3)
+    assert rig.committed(0) < len(texts)
 
 
 def test_topics_with_low_limits_or_compaction_never_wedge_a_partition(kafka, triton):
