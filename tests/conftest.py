@@ -1,6 +1,7 @@
 """Real Kafka, Redis and Triton for every test that asks. A server that fails to start fails it."""
 
 import os
+import tempfile
 from contextlib import ExitStack
 
 import pytest
@@ -18,10 +19,13 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure():
-    """A developer's own settings must not point tests at a live system."""
+def pytest_configure(config):
+    """A developer's own settings must not point tests at a live system, nor tests leave state."""
     for name in [name for name in os.environ if name.startswith("MODSTREAM_")]:
         del os.environ[name]
+    state = tempfile.TemporaryDirectory(prefix="modstream-state-")
+    config.add_cleanup(state.cleanup)
+    os.environ["XDG_STATE_HOME"] = state.name
 
 
 class Services(ExitStack):

@@ -92,7 +92,7 @@ def consumer(patched, rig, cleanup):
 def producer(patched, rig, cleanup):
     kind = Producer if patched else KafkaProducer
     opened = kind(bootstrap_servers=rig.kafka.address, transactional_id=rig.name)
-    cleanup.callback(opened.close, timeout=0)
+    cleanup.callback(error_from, opened.close, timeout=0)
     opened.init_transactions()
     opened.begin_transaction()
     return opened
