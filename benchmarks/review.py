@@ -19,13 +19,14 @@ from typing import Any
 
 from sqlalchemy import func, select
 
-from benchmarks.measuring import print_table
+from benchmarks.measuring import print_table, timed
 from modstream.json_codec import to_json
 from modstream.verdict import Reason, Source, Verdict
 from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.kafka.topics import Topic
 from modstream_worker.review.categories import BUNDLED
 from modstream_worker.review.database import Database
+from modstream_worker.review.figures import backlog
 from modstream_worker.review.tables import items, lanes
 from modstream_worker.settings import KafkaSettings
 from modstream_worker.stack import Kafka, free_port
@@ -110,7 +111,7 @@ def seconds_until_stored(database: Database, count: int) -> float:
 
 
 def decide(port: int, query: str, between: Callable[[], object]) -> list[str]:
-    """Milliseconds from sending a decision to holding the next item: the median and the most."""
+    """Milliseconds from sending a decision to holding the next item: the median and the p99."""
     with closing(HTTPConnection(HOST, port)) as connection:
 
         def ask(path: str, body: object = None) -> Any:
@@ -154,6 +155,8 @@ def main() -> None:
 def measure(database: Database, port: int, feed: Callable[[int], None]) -> None:
     stored = newest(database)
     print(f"{stored:,} items wait in {database.engine.name}.")
+    _, counting = timed(backlog, database)
+    print(f"Counting them, as each open page does every 10 s, takes {counting * 1000:.0f} ms.")
     rows = [
         [name, *decide(port, query, lambda: None)]
         for name, query in [("No filter", ""), ("Filtered", "&category=ads&surface=chat")]

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from modstream.item import Name
 from modstream.json_codec import from_json, to_json
@@ -17,7 +17,15 @@ from modstream.verdict import Action, Hit, Reason, Source
 from modstream_worker.review import categories, metrics
 from modstream_worker.review.categories import StoredVerdict
 from modstream_worker.review.database import Database
-from modstream_worker.review.tables import EVERY_CATEGORY, ORDINARY, TEXTLESS, URGENT, items, lanes
+from modstream_worker.review.tables import (
+    EVERY_CATEGORY,
+    ORDINARY,
+    TEXTLESS,
+    URGENT,
+    AnyRow,
+    items,
+    lanes,
+)
 
 _SURFACE_CHARACTERS = 100
 _BULK = ("text", "masked", "kept")
@@ -73,7 +81,7 @@ def read_arrival(record: ConsumerRecord, sample_share: float) -> Arrival | None:
     sampled = not verdict.changed and int.from_bytes(digest[:6]) < sample_share * 2**48
     if not (sampled or verdict.changed or verdict.action == "review"):
         return None
-    stored = {"id": None, "reasons": [], "hits": [], "scores": {}}
+    stored: dict[str, Any] = {"id": None, "reasons": [], "hits": [], "scores": {}}
     stored |= {name: value for name, value in document.items() if name not in _BULK}
     return Arrival(
         stored, source, digest, record.key, record.timestamp, sampled, verdict.kept, verdict.text
@@ -97,8 +105,9 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
     """What became of each that the console had a use for."""
     columns = items.c["id", "record", "record_time", "time", "verdict_time", "sampled_as"]
     query = select(*columns, items.c.missing, items.c.action)
-    known = {}
+    known: dict[tuple[bytes, int | None], AnyRow] = {}
     for row in connection.execute(query.where(items.c.record.in_(a.record for a in arrivals))):
+        # An arrival whose record is gone has no record time, and matches any.
         known[row.record, row.record_time] = known[row.record, None] = row
     new, results = [], []
     for arrival in arrivals:
@@ -116,12 +125,12 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
 
 def _insert(connection: Connection, arrivals: Sequence[Arrival]) -> None:
     insert = items.insert().returning(items.c.record, items.c.id)
-    ids = dict(connection.execute(insert, list(map(_item_row, arrivals))).all())
+    ids = {row.record: row.id for row in connection.execute(insert, list(map(_item_row, arrivals)))}
     rows = [row for a in arrivals for row in _lanes(ids[a.record], a.verdict, a.time, a.missing)]
     connection.execute(lanes.insert(), rows)
 
 
-def _revise(connection: Connection, row: Row[Any], arrival: Arrival) -> str:
+def _revise(connection: Connection, row: AnyRow, arrival: Arrival) -> str:
     if row.action or arrival.time <= row.verdict_time:
         return "repeated"
     connection.execute(lanes.delete().where(lanes.c.item == row.id))

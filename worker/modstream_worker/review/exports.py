@@ -2,21 +2,19 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
+from modstream.files.formulas import escape_formula
 from modstream_worker.review import categories
 from modstream_worker.review.database import Database
 from modstream_worker.review.figures import finished_sample
 from modstream_worker.review.queue import iso_time
-from modstream_worker.review.tables import IN_SAMPLE, items
+from modstream_worker.review.tables import IN_SAMPLE, AnyRow, items
 
 COLUMNS = ("id", "text", "label", "surface", "reviewer", "time", "note")
 _WITH_TEXT = select(items).where(items.c.text.is_not(None)).execution_options(yield_per=500)
-_FORMULA = re.compile(r"^(?='*\s*[=+\-@＝＋－＠])")
 
 
 def corrections(database: Database) -> bytes:
@@ -37,7 +35,7 @@ def sample(database: Database) -> bytes:
         return _csv(_cells(row, _joined(row.text)) for row in connection.execute(query))
 
 
-def _lessons(row: Row[Any]) -> list[str]:
+def _lessons(row: AnyRow) -> list[str]:
     """The model scores each field alone, so a harmless title must not learn its body's label."""
     if isinstance(row.text, str):
         return [row.text]
@@ -54,14 +52,14 @@ def _joined(text: str | dict[str, str]) -> str:
     return text if isinstance(text, str) else "\n".join(text.values())
 
 
-def _label(row: Row[Any]) -> str:
+def _label(row: AnyRow) -> str:
     """A category that only the policy names would mean nothing to the trainer."""
     label = categories.label(row.action, row.category)
     known = (categories.NORMAL, *categories.BUNDLED, *row.verdict["scores"])
     return label if label in known else categories.SENSITIVE
 
 
-def _cells(row: Row[Any], text: str) -> Sequence[object]:
+def _cells(row: AnyRow, text: str) -> Sequence[object]:
     identifier, surface = row.verdict["id"], row.verdict.get("surface")
     return identifier, text, _label(row), surface, row.reviewer, iso_time(row.decided), row.note
 
@@ -75,4 +73,4 @@ def _csv(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def _as_text(value: object) -> str:
-    return _FORMULA.sub("'", "" if value is None else str(value).replace("\0", ""))
+    return escape_formula("" if value is None else str(value).replace("\0", ""))

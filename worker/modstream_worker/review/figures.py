@@ -59,12 +59,13 @@ def accuracy(database: Database, since_ms: int) -> dict[str, Any]:
     outcome = items.c["sampled_as", "action", "category"]
     with database.reading() as connection:
         finished = finished_sample(connection, since_ms)
-        query = select(*outcome, func.count()).where(finished).group_by(*outcome)
+        query = select(*outcome, func.count().label("size")).where(finished).group_by(*outcome)
         groups = connection.execute(query).all()
         drawn = connection.scalar(select(func.count()).where(IN_SAMPLE, items.c.time >= since_ms))
     tallies: defaultdict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
-    for (action, flagged), decided, category, count in groups:
-        label = categories.label(decided, category)
+    for row in groups:
+        (action, flagged), count = row.sampled_as, row.size
+        label = categories.label(row.action, row.category)
         harmful = label != categories.NORMAL
         for name in {EVERY_CATEGORY, *flagged} if action != "pass" else ():
             tallies[name]["precision", harmful] += count
@@ -74,7 +75,7 @@ def accuracy(database: Database, since_ms: int) -> dict[str, Any]:
     overall = tallies.pop(EVERY_CATEGORY, Counter())
     return {
         "drawn": drawn,
-        "counted": sum(count for *_, count in groups),
+        "counted": sum(row.size for row in groups),
         "all": _shares(overall),
         "categories": {name: _shares(tallies[name]) for name in sorted(tallies)},
     }

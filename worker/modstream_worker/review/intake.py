@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _POLL_MS = 500
 _POLL_RECORDS = 2000
+_STORED_AT_ONCE = 200  # a decision may have to wait for one such transaction
 
 
 def take_in(database: Database, settings: Settings, decoder: Decoder) -> Generator[None]:
@@ -38,8 +39,9 @@ def take_in(database: Database, settings: Settings, decoder: Decoder) -> Generat
             polled = verdicts.poll(_POLL_MS, max_records=_POLL_RECORDS)
             if records := [record for each in polled.values() for record in each]:
                 wanted = _wanted(records, settings.review.sample_share)
-                for arrivals in filter(None, sources.with_texts(wanted)):
-                    store(database, arrivals)
+                for arrivals in sources.with_texts(wanted):
+                    for start in range(0, len(arrivals), _STORED_AT_ONCE):
+                        store(database, arrivals[start : start + _STORED_AT_ONCE])
                     _warn_of_missing(arrivals)
                 verdicts.commit(timeout_ms=REQUEST_SECONDS * 1000)
             yield

@@ -1,17 +1,16 @@
 """From stored decisions to the decisions topic: in order, and at least once."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from threading import Event
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from modstream.json_codec import to_json
 from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.kafka.topics import Message, Topic, describe_topics
 from modstream_worker.review.database import Database
-from modstream_worker.review.tables import outbox
+from modstream_worker.review.tables import AnyRow, outbox
 from modstream_worker.settings import KafkaSettings
 
 _BATCH = 1000
@@ -35,7 +34,7 @@ def publish(database: Database, settings: KafkaSettings, decided: Event) -> Gene
                 decided.wait(_IDLE_SECONDS)
 
 
-def _parcels(rows: list[Row[Any]], topic: Topic) -> list[tuple[Topic, int, list[Message]]]:
+def _parcels(rows: Sequence[AnyRow], topic: Topic) -> list[tuple[Topic, int, list[Message]]]:
     """By the source's partition, as verdicts are."""
     messages: dict[int, list[Message]] = {}
     for row in rows:
@@ -43,7 +42,7 @@ def _parcels(rows: list[Row[Any]], topic: Topic) -> list[tuple[Topic, int, list[
     return [(topic, number, each) for number, each in messages.items()]
 
 
-def _message(row: Row[Any], topic: Topic) -> Message:
+def _message(row: AnyRow, topic: Topic) -> Message:
     place = "{topic}:{partition}:{offset}".format_map(row.decision["source"]).encode()
     message: Message = (
         place if row.key is None and topic.needs_keys else row.key,

@@ -6,13 +6,21 @@ from threading import Event
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from sqlalchemy import Connection, Row, Select, exists, func, select
+from sqlalchemy import Connection, Select, exists, func, select
 
 from modstream.errors import InputError, ModstreamError
 from modstream_worker.review import categories, metrics
 from modstream_worker.review.arrivals import lane_name
 from modstream_worker.review.database import Database
-from modstream_worker.review.tables import EVERY_CATEGORY, holds, items, lanes, now_ms, outbox
+from modstream_worker.review.tables import (
+    EVERY_CATEGORY,
+    AnyRow,
+    holds,
+    items,
+    lanes,
+    now_ms,
+    outbox,
+)
 
 HOLD_MS = 5 * 60_000
 MOST_AT_ONCE = 500  # identical texts in one decision
@@ -117,13 +125,13 @@ class Queue:
         return [row.id, *others]
 
 
-def _row(connection: Connection, number: int) -> Row[Any]:
+def _row(connection: Connection, number: int) -> AnyRow:
     if row := connection.execute(select(items).where(items.c.id == number)).first():
         return row
     raise NoSuchItemError(f"there is no item {number}; it may have been withdrawn or deleted")
 
 
-def _same_text(row: Row[Any]) -> Select[Any]:
+def _same_text(row: AnyRow) -> Select[Any]:
     """Those decided along with a decided item, or those that can be with a waiting one."""
     if row.action:
         return select(items.c.id).where(items.c.follows == row.id)
@@ -135,7 +143,7 @@ def _same_text(row: Row[Any]) -> Select[Any]:
     )
 
 
-def _category(decision: Decision, row: Row[Any]) -> str | None:
+def _category(decision: Decision, row: AnyRow) -> str | None:
     if decision.category is None:
         flagged = categories.flagged(row.verdict)
         return flagged[0] if flagged and decision.action == "block" else None
@@ -158,12 +166,12 @@ def _record(
     told = made | {"time": iso_time(now)}
     records = [
         {"key": key, "decision": {"id": verdict["id"], "source": verdict["source"]} | told}
-        for key, verdict in connection.execute(select(items.c["key", "verdict"]).where(chosen))
+        for key, verdict in connection.execute(select(items.c.key, items.c.verdict).where(chosen))
     ]
     connection.execute(outbox.insert(), records)
 
 
-def _shown(connection: Connection, row: Row[Any]) -> Shown:
+def _shown(connection: Connection, row: AnyRow) -> Shown:
     decision = row.action and {
         **{name: getattr(row, name) for name in ("action", "category", "note", "reviewer")},
         "time": iso_time(row.decided),

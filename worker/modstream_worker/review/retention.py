@@ -17,7 +17,7 @@ def delete_older_than(database: Database, limit_ms: int) -> bool:
     A doubtful item that nobody has decided stays in the queue, with nothing but its verdict: the
     post may still be on hold. Any other item goes whole.
     """
-    query = select(items.c["id", "action", "doubtful", "missing"]).limit(_BATCH)
+    query = select(*items.c["id", "action", "doubtful", "missing"]).limit(_BATCH)
     with database.writing() as connection:
         rows = connection.execute(query.where(~items.c.emptied, items.c.time < limit_ms)).all()
         if not rows:

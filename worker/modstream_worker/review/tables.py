@@ -15,6 +15,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Row,
     Table,
     Text,
     TypeDecorator,
@@ -24,6 +25,8 @@ from modstream.json_codec import from_json, to_json
 
 EVERY_CATEGORY = ""  # the lane that every waiting item is in
 URGENT, ORDINARY, TEXTLESS = range(3)  # priorities
+
+AnyRow = Row[*tuple[Any, ...]]
 
 
 def now_ms() -> int:
