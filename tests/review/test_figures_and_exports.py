@@ -5,6 +5,9 @@ import io
 
 import pytest
 
+from modstream.files import FileOptions
+from modstream_trainer.cli import main as train
+from modstream_trainer.data.reading import read_rows
 from modstream_worker.review import exports
 from modstream_worker.review.figures import accuracy
 from modstream_worker.review.queue import Decision
@@ -101,3 +104,13 @@ def test_no_cell_can_run_as_a_formula(database, queue):
     assert sorted(row["text"].removeprefix("'") for row in exported) == sorted(cells)
     starts = {cell.lstrip()[:1] for row in exported for cell in row.values()}
     assert not starts & set("=+-@＝")
+
+
+def test_the_trainer_fits_thresholds_to_the_sample(database, queue, tmp_path, capsys):
+    texts = {"@小明 你就是个蠢货": "abuse", "加微信领优惠券": "ads", "+1，今天天气真好": None}
+    add(database, *(arrival(n, text=text, share=1) for n, text in enumerate(texts)))
+    decide(queue, {n: ("block" if c else "pass", c) for n, c in enumerate(texts.values())})
+    (file := tmp_path / "sample.csv").write_bytes(exports.sample(database))
+    assert [row.text for row in read_rows([file], FileOptions())] == list(texts)
+    assert train(["thresholds", str(file)]) == 0
+    assert "review_at" in capsys.readouterr().out

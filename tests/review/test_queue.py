@@ -11,7 +11,13 @@ from modstream.errors import InputError
 from modstream_worker.review import queue as queue_module
 from modstream_worker.review.database import Database
 from modstream_worker.review.figures import backlog
-from modstream_worker.review.queue import AlreadyDecidedError, Decision, NoSuchItemError, Queue
+from modstream_worker.review.queue import (
+    AlreadyDecidedError,
+    Decision,
+    NoSuchItemError,
+    Queue,
+    Wanted,
+)
 from modstream_worker.review.retention import delete_older_than
 from modstream_worker.review.tables import outbox
 from tests.review.support import START, add, arrival, waiting
@@ -113,13 +119,19 @@ def test_a_verdict_that_comes_twice_is_queued_once_even_after_its_decision(datab
     add(database, arrival(1), arrival(1), arrival(2))
     queue.decide("ann", Decision(waiting(queue)[2]["item"], "pass"))
     add(database, arrival(1, text=None), arrival(2, time=START + 9))
-    assert [each["text"] for each in queue.take("ann", queue_module.Wanted())] == ["text 1"]
+    assert [each["text"] for each in queue.take("ann", Wanted())] == ["text 1"]
+
+
+def test_reading_a_verdict_again_supplies_a_text_that_was_missing(database, queue):
+    add(database, arrival(1, text=None), arrival(2))
+    add(database, arrival(1))
+    assert [each["text"] for each in queue.take("ann", Wanted())] == ["text 1", "text 2"]
 
 
 def test_a_recreated_topics_record_is_not_taken_for_the_old_one(database, queue):
     add(database, arrival(1, text="old"))
     add(database, arrival(1, text="new", record_time=2, time=START + 9))
-    assert [each["text"] for each in queue.take("ann", queue_module.Wanted())] == ["old", "new"]
+    assert [each["text"] for each in queue.take("ann", Wanted())] == ["old", "new"]
 
 
 def test_a_changed_verdict_revises_or_withdraws_only_what_still_waits(database, queue):
@@ -172,6 +184,7 @@ def test_old_texts_are_deleted_but_an_undecided_post_stays_in_the_queue(database
     assert queue.history(None) == []
     assert outgoing(database) == [(2, "pass", None)]
     if database.engine.name == "sqlite":
+        database.erase_deleted()
         files = Path(database.engine.url.database).parent.iterdir()
         assert b"secret" not in b"".join(map(Path.read_bytes, files))
 

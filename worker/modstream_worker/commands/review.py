@@ -52,10 +52,6 @@ def run(arguments: argparse.Namespace) -> int:
         topics = {*kafka.input_topics, *kafka.verdict_topics.values(), kafka.decisions_topic}
         wait_for_topics(kafka, topics)
         listener = stack.enter_context(listen(review.host, review.port))
-        if review.metrics_port is not None:
-            # Always ready: reviewers can go on while Kafka or the model is down.
-            probes = settings.metrics.model_copy(update={"port": review.metrics_port})
-            stack.enter_context(serve_health(probes, alive=lambda: True, ready=lambda: True))
         queue, explainer = Queue(database), Explainer(settings)
         work: dict[str, chores.Chore] = {
             "intake": partial(take_in, database, settings, Decoder(settings.input)),
@@ -63,6 +59,10 @@ def run(arguments: argparse.Namespace) -> int:
             "upkeep": partial(chores.upkeep, database, review),
             "evidence": explainer.keep_open,
         }
-        stack.enter_context(chores.running(work))
+        alive = stack.enter_context(chores.running(work))
+        if review.metrics_port is not None:
+            # Always ready: reviewers can go on while Kafka or the model is down.
+            probes = settings.metrics.model_copy(update={"port": review.metrics_port})
+            stack.enter_context(serve_health(probes, alive=alive, ready=lambda: True))
         asyncio.run(serve(listener, build_app(database, queue, explainer, access)))
     return 0

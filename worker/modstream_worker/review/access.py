@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import re
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from http import HTTPStatus
 from ipaddress import ip_address
@@ -31,7 +32,7 @@ class Access:
         self._settings = settings
         self._by_password = bool(settings.reviewers or settings.reviewers_file)
         self._accepted: set[bytes] = set()  # bcrypt is too slow to run for every request
-        self._checking = asyncio.Lock()  # so that guessing takes one core at most
+        self._checking = ThreadPoolExecutor(1)  # so that guessing takes one core at most
         if self._by_password:
             if not self._hashes():
                 raise SettingsError("MODSTREAM_REVIEW__REVIEWERS or its file names nobody")
@@ -67,13 +68,13 @@ class Access:
 
     async def _matches(self, password: bytes, hashed: bytes) -> bool:
         proof = sha256(hashed + password).digest()
-        if proof not in self._accepted:
-            async with self._checking:
-                if proof in self._accepted or await asyncio.to_thread(
-                    bcrypt.checkpw, password, hashed
-                ):
-                    self._accepted.add(proof)
-        return proof in self._accepted
+        if proof in self._accepted:
+            return True
+        if right := await asyncio.wrap_future(
+            self._checking.submit(bcrypt.checkpw, password, hashed)
+        ):
+            self._accepted.add(proof)
+        return right
 
     def _hashes(self) -> dict[str, bytes]:
         listed = read_secret(self._settings.reviewers, self._settings.reviewers_file) or ""

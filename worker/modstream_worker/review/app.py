@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from importlib.resources import files
 from typing import Annotated, Any, TypeVar
@@ -49,7 +50,7 @@ def build_app(
     database: Database, queue: Queue, explainer: Explainer, access: Access
 ) -> web.Application:
     routes = web.RouteTableDef()
-    explaining = asyncio.Semaphore(2)  # slow texts must not take the threads that decisions need
+    explaining = ThreadPoolExecutor(2)  # slow texts must not take the threads that decisions need
 
     @web.middleware
     async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -87,8 +88,7 @@ def build_app(
     @routes.get(r"/v1/items/{item:\d{1,18}}/evidence")
     async def evidence(request: web.Request) -> web.Response:
         text = (await asyncio.to_thread(queue.item, int(request.match_info["item"])))["text"]
-        async with explaining:
-            spans = await asyncio.to_thread(explainer.spans, text) if text else []
+        spans = await asyncio.wrap_future(explaining.submit(explainer.spans, text)) if text else []
         return json_response({"spans": spans})
 
     @routes.get("/v1/backlog")

@@ -105,13 +105,12 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
     """What became of each that the console had a use for."""
     columns = items.c["id", "record", "record_time", "time", "verdict_time", "sampled_as"]
     query = select(*columns, items.c.missing, items.c.action)
-    known: dict[tuple[bytes, int | None], AnyRow] = {}
+    known = defaultdict(list)
     for row in connection.execute(query.where(items.c.record.in_(a.record for a in arrivals))):
-        # An arrival whose record is gone has no record time, and matches any.
-        known[row.record, row.record_time] = known[row.record, None] = row
+        known[row.record].append(row)
     new, results = [], []
     for arrival in arrivals:
-        if found := known.get((arrival.record, arrival.record_time)):
+        if found := next((row for row in known[arrival.record] if _is_for(row, arrival)), None):
             results.append(_revise(connection, found, arrival))
         elif arrival.doubtful or (arrival.sampled and not arrival.missing):
             new.append(arrival)
@@ -123,6 +122,11 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
     return results
 
 
+def _is_for(row: AnyRow, arrival: Arrival) -> bool:
+    """The time of a record that could not be read is unknown."""
+    return row.record_time is None or arrival.record_time in (None, row.record_time)
+
+
 def _insert(connection: Connection, arrivals: Sequence[Arrival]) -> None:
     insert = items.insert().returning(items.c.record, items.c.id)
     ids = {row.record: row.id for row in connection.execute(insert, list(map(_item_row, arrivals)))}
@@ -131,14 +135,17 @@ def _insert(connection: Connection, arrivals: Sequence[Arrival]) -> None:
 
 
 def _revise(connection: Connection, row: AnyRow, arrival: Arrival) -> str:
-    if row.action or arrival.time <= row.verdict_time:
+    readable_now = row.record_time is None and arrival.record_time is not None
+    if row.action or not (arrival.time > row.verdict_time or readable_now):
         return "repeated"
     connection.execute(lanes.delete().where(lanes.c.item == row.id))
     if not (arrival.doubtful or row.sampled_as):
         connection.execute(items.delete().where(items.c.id == row.id))
         return "withdrawn"
-    connection.execute(items.update().where(items.c.id == row.id), _verdict_columns(arrival))
-    connection.execute(lanes.insert(), _lanes(row.id, arrival.verdict, row.time, row.missing))
+    first = arrival if readable_now else row
+    columns = _item_row(arrival) if readable_now else _verdict_columns(arrival)
+    connection.execute(items.update().where(items.c.id == row.id), columns)
+    connection.execute(lanes.insert(), _lanes(row.id, arrival.verdict, first.time, first.missing))
     return "revised"
 
 
@@ -154,6 +161,7 @@ def _item_row(arrival: Arrival) -> dict[str, Any]:
         "text_digest": None if arrival.missing else _digest(arrival.text),
         "kept": arrival.kept,
         "missing": arrival.missing,
+        "emptied": False,
     }
 
 

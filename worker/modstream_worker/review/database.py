@@ -1,9 +1,10 @@
 """Opens the console's database, brings it to the present format, and orders its writers."""
 
 import logging
+import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -60,10 +61,14 @@ class Database:
             yield connection
 
     def erase_deleted(self) -> None:
-        """SQLite's write-ahead log would keep deleted texts until it is next overwritten."""
+        """SQLite's write-ahead log would keep deleted texts until it is next overwritten.
+
+        Gives up at once while anything reads, since writers would have to wait as well.
+        """
         if self.engine.name == "sqlite":
-            with self._writer, self.engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            file = str(self.engine.url.database)
+            with self._writer, closing(sqlite3.connect(file, timeout=0)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()

@@ -31,6 +31,4 @@ def delete_older_than(database: Database, limit_ms: int) -> bool:
         demoted = lanes.update().where(lanes.c.item.in_(staying), lanes.c.priority == ORDINARY)
         connection.execute(demoted, {"priority": TEXTLESS})
     metrics.EXPIRED.inc(sum(not (row.action or row.missing) for row in rows))
-    if len(rows) < _BATCH:
-        database.erase_deleted()
     return len(rows) == _BATCH

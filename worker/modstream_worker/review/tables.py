@@ -68,7 +68,7 @@ items = Table(
     Column("text_digest", LargeBinary),
     Column("kept", Json),
     Column("missing", Text),  # why there is no text
-    Column("emptied", Boolean, nullable=False, default=False),  # by the retention limit
+    Column("emptied", Boolean, nullable=False),  # by the retention limit
     Column("action", Text),  # from here on, the decision
     Column("category", Text),
     Column("note", Json),
