@@ -1,22 +1,16 @@
 """Apache Kafka in KRaft mode, with one broker or several, run from Apache's jars."""
 
-import re
-import shutil
-import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import cache
-from pathlib import Path
 
 from kafka.admin import KafkaAdminClient, NewTopic
 
-from modstream_worker.stack.downloads import cached, conda_programs, run_installer
+from modstream_worker.stack.java import JAVA_OPTIONS, java, maven_jars
 from modstream_worker.stack.sandbox import Command
 from modstream_worker.stack.service import HOST, POLL_SECONDS, Server, Service, free_port
 
 KAFKA_VERSION = "4.1.1"
-OLDEST_JAVA = 17
 CLUSTER_ID = "bW9kc3RyZWFtLXN0YWNrIQ"
 
 _POM = f"""<project>
@@ -33,8 +27,6 @@ _POM = f"""<project>
   </dependencies>
 </project>"""
 
-# A short-lived broker beside busy workers: the optimising compiler costs more than it saves.
-JAVA_OPTIONS = ("-Xms128m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 _SHORT_PAUSES = "-XX:MaxTenuringThreshold=0"
 _LOG_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -102,10 +94,10 @@ class Broker(Service):
         super().launch()
 
     def _program(self) -> tuple[Command, dict[str, str]]:
-        jars = cached("kafka", [_POM], _fetch_jars)
+        jars = maven_jars("kafka", _POM)
         no_litter = ("-XX:-UsePerfData", f"-Djava.io.tmpdir={self.folder}")
         options = (*JAVA_OPTIONS, _SHORT_PAUSES, *_LOG_OPTIONS, *no_litter)
-        return [_java(), *options, "-cp", jars / "*"], {}
+        return [java(), *options, "-cp", jars / "*"], {}
 
     def _arguments(self) -> Command:
         return ["kafka.Kafka", self._properties]
@@ -170,29 +162,3 @@ class Kafka(Server):
             admin.create_topics(topics)
             while not set(names) <= set(admin.list_topics()):
                 time.sleep(POLL_SECONDS)
-
-
-@cache
-def _java() -> Path:
-    if installed := shutil.which("java"):
-        banner = subprocess.run([installed, "-version"], capture_output=True, text=True).stderr
-        version = re.search(r'version "(\d+)', banner)
-        if version and int(version[1]) >= OLDEST_JAVA:
-            return Path(installed).resolve()
-    return (_fetched_java_tools() / "java").resolve()
-
-
-def _fetched_java_tools() -> Path:
-    return conda_programs("java", ["openjdk 21.*", "maven 3.9.*"])
-
-
-def _fetch_jars(folder: Path) -> None:
-    pom = folder / "pom.xml"
-    pom.write_text(_POM)
-    maven = shutil.which("mvn") or _fetched_java_tools() / "mvn"
-    goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-    run_installer(
-        "Maven",
-        [maven, "--batch-mode", "--quiet", "-f", pom, goal, f"-DoutputDirectory={folder}"],
-        {"JAVA_HOME": str(_java().parents[1])},
-    )
