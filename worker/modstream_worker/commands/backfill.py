@@ -1,63 +1,102 @@
-"""`modstream backfill`: moderate part of the input topic again, then exit."""
+"""`modstream backfill`: moderate part of the input topics again, then exit."""
 
 import argparse
+import time
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import closing
-from itertools import chain
+from math import ceil
 
 from rich.console import Console
 from rich.progress import Progress
 
+from modstream.errors import InputError
 from modstream.verdict import ACTIONS
+from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.topic_range import RangeReader, TopicRange, open_range
-from modstream_worker.kafka.topics import Topic, wait_for_topics
+from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import Settings, load_settings
+from modstream_worker.stream.backfill import DEAD_LETTERS, Backfill, Corrections
+from modstream_worker.stream.history import History
 from modstream_worker.stream.pipeline import Pipeline
-from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Publisher
-from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.logs import configure_logging
 
 _CHECK_SECONDS = 1.0
+_BURST_SECONDS = 0.1  # of the rate, in one batch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Topics, model and policy are the worker's: see docs/settings.md."
+    parser.add_argument(
+        "--changed",
+        action="store_true",
+        help="send only verdicts that differ from the published ones, also to where those went",
+    )
+    parser.add_argument(
+        "--rate", type=float, metavar="N", help="most records a second; default: no limit"
+    )
+    parser.add_argument(
+        "--topic", action="append", metavar="NAME", help="may be repeated; default: every input"
+    )
     TopicRange.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings, wanted = load_settings(), TopicRange.from_arguments(arguments)
-    configure_logging("WARNING")
     kafka = settings.kafka
+    names = dict.fromkeys(arguments.topic or kafka.input_topics)
+    if unknown := [name for name in names if name not in kafka.input_topics]:
+        raise InputError(f"--topic: {unknown[0]} is not in MODSTREAM_KAFKA__INPUT_TOPIC")
+    if arguments.rate is not None and not 0 < arguments.rate < float("inf"):
+        raise InputError("--rate must be a number above 0")
+    configure_logging("WARNING")
     topics = wait_for_topics(kafka, kafka.written_topics)
-    with open_range(kafka, kafka.input_topic, wanted) as reader:
-        if reader.total:
-            _moderate(reader, settings, topics)
-    print(_summary())
+    decoder = Decoder(settings.input, settings.output.kept_paths)
+    sent, skipped = Counter(dict.fromkeys((*ACTIONS, DEAD_LETTERS), 0)), Counter[str]()
+    with open_moderator(settings) as moderator:
+        for name in names:
+            with open_range(kafka, name, wanted) as reader:
+                if not reader.total:
+                    continue
+                history = History(kafka, wanted, reader.spans)
+                if arguments.changed:
+                    history.read_verdicts()
+                kind = Corrections if arguments.changed else Backfill
+                backfill = kind(settings, moderator, topics, decoder, history)
+                _moderate(name, reader, backfill, settings, arguments.rate)
+            sent.update(backfill.sent)
+            skipped.update(backfill.skipped)
+    print(_listed(sent))
+    if skipped:
+        print(f"not sent: {_listed(skipped)}")
     return 0
 
 
-def _moderate(reader: RangeReader, settings: Settings, topics: Mapping[str, Topic]) -> None:
-    with open_moderator(settings) as moderator, Progress(console=Console(stderr=True)) as progress:
-        task = progress.add_task(settings.kafka.input_topic, total=reader.total)
-        processor = Processor(settings, moderator, topics)
-        with closing(Pipeline(processor, Publisher(settings.kafka), settings.batch)) as pipeline:
-            for records in reader.batches(settings.batch.max_records):
-                while not pipeline.wait_for_room(_CHECK_SECONDS):
-                    pass
-                pipeline.submit(records, offsets={})
-                progress.update(task, completed=reader.done)
-            while not pipeline.drain(_CHECK_SECONDS):
+def _moderate(
+    name: str, reader: RangeReader, backfill: Backfill, settings: Settings, rate: float | None
+) -> None:
+    size = settings.batch.max_records
+    if rate:
+        size = min(size, ceil(rate * _BURST_SECONDS))
+    with (
+        Progress(console=Console(stderr=True)) as progress,
+        closing(Pipeline(backfill, Publisher(settings.kafka), settings.batch)) as pipeline,
+    ):
+        task = progress.add_task(name, total=reader.total)
+        due = time.monotonic()
+        for records in reader.batches(size):
+            time.sleep(max(0, due - time.monotonic()))
+            while not pipeline.wait_for_room(_CHECK_SECONDS):
                 pass
+            if rate:  # counted from now, so that a stall is not made up for in a burst
+                due = time.monotonic() + len(records) / rate
+            pipeline.submit(records, offsets={})
+            progress.update(task, completed=reader.done)
+        while not pipeline.drain(_CHECK_SECONDS):
+            pass
         progress.update(task, completed=reader.done)
 
 
-def _summary() -> str:
-    counts = Counter(dict.fromkeys((*ACTIONS, "dead letters"), 0))
-    for family in chain(metrics.VERDICTS.collect(), metrics.DEAD_LETTERS.collect()):
-        for sample in family.samples:
-            counts[sample.labels.get("action", "dead letters")] += int(sample.value)
+def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{name}: {count:,}" for name, count in counts.items())

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         choices=("summary", "list", "replay"),
         default="summary",
-        help="count by reason (default), print as JSON Lines, or send to the input topic again",
+        help="count by reason (default), print as JSON Lines, or send to their input topic again",
     )
     parser.add_argument(
         "--reason", action="append", choices=list(map(str, Cause)), help="may be repeated"
@@ -36,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    kafka, wanted = load_settings().kafka, TopicRange.from_arguments(arguments)
+    settings, wanted = load_settings(), TopicRange.from_arguments(arguments)
+    kafka = settings.kafka
     configure_logging("CRITICAL")
     skipped: list[str] = []
     with open_range(kafka, kafka.dead_letter_topic, wanted) as reader:
@@ -46,8 +47,9 @@ def run(arguments: argparse.Namespace) -> int:
         elif arguments.action == "summary":
             _print_summary(letters)
         else:
-            sent, left = replay(kafka, letters)
-            print(f"replayed {sent:,} to {kafka.input_topic}")
+            sent, left = replay(settings, letters)
+            for topic, count in sent.items():
+                print(f"replayed {count:,} to {topic}")
             skipped += left
     for problem in skipped:
         print(f"skipped: {problem}", file=sys.stderr)

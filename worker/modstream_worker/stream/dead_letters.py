@@ -9,7 +9,7 @@ from modstream.errors import InputError
 from modstream.failure import Failure
 from modstream.verdict import Source
 from modstream_worker.kafka.topics import Message, Topic
-from modstream_worker.stream.records import key_for, position
+from modstream_worker.stream.records import key_for, position, source
 
 HEADER = "modstream.dead-letter"
 FORMAT_VERSION = 1
@@ -44,8 +44,7 @@ def dead_letter(record: ConsumerRecord, failure: Failure, topic: Topic) -> Messa
     """As much of the record as the topic takes: all of it, all but its value, or none of it."""
 
     def note(whole: bool) -> tuple[str, bytes]:
-        source = Source(record.topic, record.partition, record.offset)
-        letter = DeadLetter(FORMAT_VERSION, failure.cause, failure.error, source, whole)
+        letter = DeadLetter(FORMAT_VERSION, failure.cause, failure.error, source(record), whole)
         return HEADER, msgspec.json.encode(letter)
 
     key = key_for(record, topic)

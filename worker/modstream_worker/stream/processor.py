@@ -1,5 +1,6 @@
 """One batch of input records in; a verdict or a dead letter out for each that needs one."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,16 +9,18 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream.failure import Cause, Failure
 from modstream.moderator import Moderator
-from modstream.verdict import Source, Verdict
+from modstream.verdict import Verdict
 from modstream_worker.decoders import Decoder, Skip
 from modstream_worker.kafka.producer import Parcel
 from modstream_worker.kafka.topics import Message, Topic
 from modstream_worker.settings import Settings
 from modstream_worker.stream.dead_letters import dead_letter
 from modstream_worker.stream.encoding import verdict_message
-from modstream_worker.stream.records import ages
+from modstream_worker.stream.records import ages, source
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.observe import observe_verdicts
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,16 +42,20 @@ class Processor:
         settings: Settings,
         moderator: Moderator,
         topics: Mapping[str, Topic],
-        decoder: Decoder | None = None,
+        decoder: Decoder,
     ) -> None:
         kafka = settings.kafka
         self._moderator = moderator
-        self._decoder = decoder or Decoder(settings.input, settings.output.kept_paths)
+        self._decoder = decoder
         self._options = settings.output
         self._topics = topics
         self._by_action = {action: topics[name] for action, name in kafka.verdict_topics.items()}
         self._by_category = {each: topics[name] for each, name in kafka.category_routes.items()}
         self._dead_letter_topic = topics[kafka.dead_letter_topic]
+        # Only a warning, since a later model or policy may bring the category.
+        known = {*moderator.scorer.model().labels, *moderator.policy.categories}
+        for category in sorted(self._by_category.keys() - known):
+            log.warning("CATEGORY_TOPICS: neither the model nor the policy has %s", category)
 
     def process(self, records: Sequence[ConsumerRecord]) -> Outputs:
         """Raises `ScorerUnavailableError`, and may then be called again."""
@@ -69,7 +76,7 @@ class Processor:
                 if isinstance(result, Failure):
                     self._add_dead_letter(outputs, record, result)
                 else:
-                    result.source = Source(record.topic, record.partition, record.offset)
+                    result.source = source(record)
                     self._add_verdict(outputs, record, result)
         return outputs
 
@@ -101,15 +108,15 @@ class Processor:
         return topics
 
     def _add_verdict(self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict) -> None:
-        if self._send(outputs, record, verdict, self._routes(verdict)):
+        if self._send(outputs, record, [(topic, verdict) for topic in self._routes(verdict)]):
             outputs.verdicts.append(verdict)
 
     def _send(
-        self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict, topics: Sequence[Topic]
+        self, outputs: Outputs, record: ConsumerRecord, copies: Sequence[tuple[Topic, Verdict]]
     ) -> bool:
         """Sends to each topic with room. Unless all have room, adds a dead letter and is false."""
         full = None
-        for topic in topics:
+        for topic, verdict in copies:
             if message := verdict_message(record, verdict, topic):
                 outputs.messages[topic.name, record.partition].append(message)
             else:

@@ -7,12 +7,17 @@ import numpy as np
 from kafka.consumer.fetcher import ConsumerRecord
 from numpy.typing import NDArray
 
+from modstream.verdict import Source
 from modstream_worker.kafka.topics import Topic
 
 
 def position(record: ConsumerRecord) -> str:
     """Stands in for a missing id, and is the same whenever the record is read."""
     return f"{record.topic}:{record.partition}:{record.offset}"
+
+
+def source(record: ConsumerRecord) -> Source:
+    return Source(record.topic, record.partition, record.offset)
 
 
 def key_for(record: ConsumerRecord, topic: Topic) -> bytes | None:
