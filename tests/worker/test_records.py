@@ -3,7 +3,6 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kafka.consumer.fetcher import ConsumerRecord
 
 from modstream import Failure, Item
 from modstream.errors import InputError
@@ -13,6 +12,7 @@ from modstream_worker.kafka.compat.record_limits import MAX_VALUE_BYTES
 from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import InputSettings
 from modstream_worker.stream.dead_letters import HEADER, DeadLetter, dead_letter
+from tests.records import record
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
@@ -24,13 +24,6 @@ ANY_JSON = st.recursive(
     max_leaves=6,
 )
 JUNK = Failure(Cause.NOT_JSON, "not JSON")
-
-
-def record(value, key=None, headers=()):
-    fields = {"topic": "texts", "partition": 2, "offset": 41, "key": key, "value": value}
-    return ConsumerRecord(
-        **dict.fromkeys(ConsumerRecord._fields) | fields | {"headers": [*headers]}
-    )
 
 
 def decode(value, **options):
@@ -50,6 +43,11 @@ def decode(value, **options):
         ),
         (b'{"id": 1, "text": "a\\udc00b"}', {}, Item("a\udc00b", 1)),
         (b'{"id": 1, "data": {"body": "hi"}}', {"text_field": "data.body"}, Item("hi", 1)),
+        (
+            b'{"id": 1, "title": "a", "blocks": [{"text": "b"}, {"image": 1}]}',
+            {"text_field": "title, body,blocks.*.text"},
+            Item({"title": "a", "blocks.0.text": "b"}, 1),
+        ),
         ('{"你好"'.encode(), {"format": "text"}, Item('{"你好"', "texts:2:41")),
     ],
 )
@@ -66,6 +64,7 @@ def test_a_good_record_is_read(value, options, expected):
         pytest.param(b"[" * 100_000, Cause.NOT_JSON, id="deep"),
         pytest.param(b" " * (MAX_VALUE_BYTES + 1), Cause.VALUE_TOO_LARGE, id="large"),
         ('{"text": "你好"}'.encode("gbk"), Cause.NOT_UTF8),
+        (b"\0\0\0\0\1\xffprivate", Cause.NOT_JSON),
         (b'"private"', Cause.WRONG_TYPE),
         (b'{"text": ["private"]}', Cause.WRONG_TYPE),
         (b'{"text": "private", "id": true}', Cause.WRONG_TYPE),

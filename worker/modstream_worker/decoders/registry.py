@@ -56,28 +56,33 @@ class RegistryReader(ABC):
         """The value as dictionaries, lists and scalars."""
 
     def _request(self, *arguments: Any, **options: Any) -> Any:
+        """Deserializers ask only for schemas."""
         try:
             answer = self._get(*arguments, **options)
+            if "schema" not in answer:
+                raise ValueError("the answer holds no schema")
         except Exception as error:
             if isinstance(error, SchemaRegistryError) and error.error_code in _NOT_FOUND_CODES:
                 self._health.succeeded()
                 raise ItemError(Cause.UNKNOWN_SCHEMA, "the registry lacks its schema") from None
             self._health.failed(reason := _outage(error))
-            raise RegistryUnavailableError(f"Schema Registry is unavailable: {reason}") from error
+            raise RegistryUnavailableError(f"Schema Registry is unavailable: {reason}") from None
         self._health.succeeded()
         return answer
 
     def _check(self) -> None:
         try:
-            self._client.get_schema_types()
-        except RegistryUnavailableError as outage:
-            error = outage.__cause__
+            self._get("schemas/types")
+        except Exception as error:
             if getattr(error, "http_status_code", None) == HTTPStatus.UNAUTHORIZED:
                 refusal = f"MODSTREAM_{_SECTION}__PASSWORD: the registry refused the login"
                 raise SettingsError(refusal) from None
             if reason := distrust(error):
                 refusal = f"MODSTREAM_{_SECTION}__CA_FILE: the registry is not trusted: {reason}"
                 raise SettingsError(refusal) from None
+            self._health.failed(_outage(error))
+        else:
+            self._health.succeeded()
 
 
 def _kind(error: Exception) -> str:
@@ -93,7 +98,11 @@ def _outage(error: Exception) -> str:
 
 def _client_options(settings: RegistrySettings) -> dict[str, object]:
     # The stream retries, and can be stopped meanwhile.
-    options = {"url": settings.url, "timeout": settings.timeout_seconds, "max.retries": 0}
+    options: dict[str, object] = {
+        "url": settings.url,
+        "timeout": settings.timeout_seconds,
+        "max.retries": 0,
+    }
     if settings.username:
         options["basic.auth.user.info"] = f"{settings.username}:{settings.read_password()}"
     if settings.uses_tls:
@@ -104,4 +113,4 @@ def _client_options(settings: RegistrySettings) -> dict[str, object]:
             "ssl.key.location": settings.key_file,
         }
         options |= {name: str(file) for name, file in files.items() if file}
-    return {**options}
+    return options
