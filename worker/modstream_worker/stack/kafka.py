@@ -86,9 +86,9 @@ class Broker(Service):
 
     def launch(self) -> None:
         if not self._data.exists():
-            java, environment = self._program()
+            program, environment = self._program()
             tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c"]
-            self.spawn([*java, *tool, self._properties, *self._format_arguments], environment)
+            self.spawn([*program, *tool, self._properties, *self._format_arguments], environment)
             if self.wait():
                 raise self.failure("could not format its storage")
         super().launch()
