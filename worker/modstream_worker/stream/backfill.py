@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from threading import Lock
 
 from kafka.consumer.fetcher import ConsumerRecord
-from msgspec.structs import replace
 
 from modstream.failure import Failure
 from modstream.moderator import Moderator
@@ -61,20 +60,20 @@ class Corrections(Backfill):
         if earlier and earlier[-1].offset > record.offset:
             outputs.skipped["superseded"] += 1  # a pass for the old text would free the new one
             return
-        earlier = tuple(sent for sent in earlier if sent.offset == record.offset)
+        earlier = tuple(each for each in earlier if each.offset == record.offset)
         if not earlier and source(record) not in self._history.dead_letters:
             outputs.skipped["never_moderated"] += 1
             return
-        told = {self._topics[sent.topic]: sent.action for sent in earlier}
+        told = {self._topics[each.topic]: each.action for each in earlier}
         latest = earlier[-1].action if earlier else None
         owed = [t for t in {*self._routes(verdict), *told} if told.get(t) != verdict.action]
-        corrections = [
-            (topic, replace(verdict, changed=True, previous_action=told.get(topic, latest)))
-            for topic in owed
-        ]
-        if not corrections:
+        if not owed:
             outputs.skipped["same_action"] += 1
-        elif self._send(outputs, record, corrections):
+        verdict.changed, sent = True, False
+        for topic in owed:
+            verdict.previous_action = told.get(topic, latest)
+            sent |= self._send(outputs, record, verdict, [topic])
+        if sent:
             outputs.verdicts.append(verdict)
 
     def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Failure) -> None:

@@ -108,15 +108,15 @@ class Processor:
         return topics
 
     def _add_verdict(self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict) -> None:
-        if self._send(outputs, record, [(topic, verdict) for topic in self._routes(verdict)]):
+        if self._send(outputs, record, verdict, self._routes(verdict)):
             outputs.verdicts.append(verdict)
 
     def _send(
-        self, outputs: Outputs, record: ConsumerRecord, copies: Sequence[tuple[Topic, Verdict]]
+        self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict, topics: Sequence[Topic]
     ) -> bool:
         """Sends to each topic with room. Unless all have room, adds a dead letter and is false."""
         full = None
-        for topic, verdict in copies:
+        for topic in topics:
             if message := verdict_message(record, verdict, topic):
                 outputs.messages[topic.name, record.partition].append(message)
             else:
