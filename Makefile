@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
 
-.PHONY: demo test lint test-slow browser lock
+.PHONY: demo test lint test-slow test-gpu browser lock
 
 demo: .venv/.base
 	$(BIN)/modstream classify examples/comments.txt --policy examples/policy.toml --output table
@@ -13,6 +13,10 @@ test: .venv/.dev browser
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -m slow $(PYTEST_ARGS)
+
+# Needs an NVIDIA GPU: see docs/gpu.md.
+test-gpu: .venv/.dev
+	$(BIN)/pytest tests/gpu/checks.py --services=local -rP $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -24,7 +28,7 @@ lock: .venv/.dev
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" -o requirements.lock $(UV_ARGS)
 
-# The HTTP page is tested in Chromium: the system's, else Debian's as root, else Playwright's.
+# The pages are tested in Chromium: the system's, else Debian's as root, else Playwright's.
 browser: .venv/.dev
 	@command -v chromium || command -v chromium-browser || command -v google-chrome || \
 	if [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then \
