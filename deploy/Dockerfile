@@ -42,6 +42,8 @@ COPY model_repo /opt/model_repo
 COPY deploy/triton-probe.py /opt/triton-probe.py
 # torch names its cache folder after the user, who has no passwd entry.
 ENV HOME=/tmp USER=modstream
+# Without this, Triton would serve on the CPU if it found no GPU, or too old a driver.
+ENV MODSTREAM_DEVICE=cuda:0
 USER 10001:10001
 EXPOSE 8000 8001 8002
 ENTRYPOINT ["tritonserver"]
@@ -55,18 +57,23 @@ RUN apt-get update && apt-get install -y --no-install-recommends g++ \
 RUN --mount=from=build,source=/opt/dist,target=/opt/dist \
     pip install -c /opt/dist/requirements.lock "$(ls /opt/dist/*.whl)[train]"
 ENV HOME=/tmp USER=modstream NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Where GKE mounts the driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 PATH=$PATH:/usr/local/nvidia/bin
 USER 10001:10001
 ENTRYPOINT ["modstream-train"]
 CMD ["--help"]
 
 
-# Also the HTTP service: pass `serve`. py-rattler is only for `modstream stack`.
+# Also the HTTP service and the console: pass `serve` or `review`.
+# py-rattler is only for `modstream stack`.
 FROM python AS worker
 RUN --mount=from=build,source=/opt/dist,target=/opt/dist \
-    pip install -c /opt/dist/requirements.lock /opt/dist/*.whl \
+    pip install -c /opt/dist/requirements.lock "$(ls /opt/dist/*.whl)[registry]" \
  && pip uninstall --yes py-rattler
+# A new volume for the console's database takes its owner from this folder.
+RUN install -d -o 10001 -g 10001 /var/lib/review
 ENV HOME=/tmp MODSTREAM_METRICS__HOST=0.0.0.0
 USER 10001:10001
-EXPOSE 8080 9464
+EXPOSE 8080 8090 9464
 ENTRYPOINT ["modstream"]
 CMD ["run"]

@@ -1,5 +1,5 @@
 # The whole system on one machine: docker compose -f deploy/compose.yaml up --build
-# Nothing here asks for a password, so every port is published on loopback only.
+# The only password here is printed below, so every port is published on loopback only.
 name: modstream
 
 x-modstream: &modstream
@@ -35,6 +35,21 @@ services:
       triton: { condition: service_healthy }
       redis: { condition: service_started }
 
+  review:
+    <<: *modstream
+    command: [review]
+    environment:
+      <<: *settings
+      MODSTREAM_REVIEW__HOST: 0.0.0.0
+      MODSTREAM_REVIEW__METRICS_PORT: "9464"
+      # Log in as trial, with the password modstream.
+      MODSTREAM_REVIEW__REVIEWERS: trial:$$2b$$12$$Fl7Qy4.hgrlI9gIDbuEOeOgVA3gNZixCn2k01xu7SmnmW3Idq0BJq
+      XDG_DATA_HOME: /var/lib/review
+    volumes: ["../examples:/etc/modstream:ro", "review:/var/lib/review"]
+    ports: ["127.0.0.1:8090:8090"]
+    depends_on:
+      topics: { condition: service_completed_successfully }
+
   triton:
     build: { context: .., dockerfile: deploy/Dockerfile, target: triton }
     command:
@@ -46,9 +61,10 @@ services:
     shm_size: 1gb
     restart: unless-stopped
     healthcheck:
-      test: [CMD, python3, /opt/triton-probe.py, "8000"]
+      # Docker restarts a container that exits, but not one that is unhealthy.
+      test: "python3 /opt/triton-probe.py 8000 || { [ $$? = 3 ] && kill 1; exit 1; }"
       interval: 5s
-      timeout: 120s
+      timeout: 30s
       start_period: 10m
 
   kafka:
@@ -75,7 +91,7 @@ services:
     entrypoint: [sh, -c]
     command:
       - |
-        for topic in texts verdicts texts.dead; do
+        for topic in texts verdicts texts.dead decisions; do
           until /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:19092 \
             --create --if-not-exists --topic $$topic --partitions 4; do sleep 2; done
         done
@@ -115,3 +131,4 @@ services:
 
 volumes:
   kafka:
+  review:

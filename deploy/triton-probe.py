@@ -1,6 +1,7 @@
 """Exit 0 if the local Triton can score a text. Usage: triton-probe.py HTTP_PORT
 
 Triton's own health endpoints go on answering "ready" after its Python backend has died.
+The exit status is then 3.
 """
 
 import json
@@ -16,4 +17,6 @@ connection = HTTPConnection("127.0.0.1", int(sys.argv[1]))
 connection.request("POST", "/v2/models/modstream/infer", json.dumps(request))
 response = connection.getresponse()
 if response.status != HTTPStatus.OK:
-    sys.exit(response.read().decode())
+    error = response.read().decode()
+    print(error, file=sys.stderr)
+    sys.exit(3 if "Stub process" in error else 1)

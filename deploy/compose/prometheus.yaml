@@ -10,5 +10,7 @@ scrape_configs:
     dns_sd_configs: [{ names: [worker], type: A, port: 9464 }]
   - job_name: modstream-http
     dns_sd_configs: [{ names: [http], type: A, port: 9464 }]
+  - job_name: modstream-review
+    dns_sd_configs: [{ names: [review], type: A, port: 9464 }]
   - job_name: modstream-triton
     dns_sd_configs: [{ names: [triton], type: A, port: 8002 }]

@@ -4,6 +4,12 @@ healthy:
   modstream_dependency_up{dependency="kafka", job="modstream-worker"}: 1+0x120
   modstream_dependency_up{dependency="model", job="modstream-worker"}: 1+0x120
   modstream_dependency_up{dependency="redis", job="modstream-worker"}: 1+0x120
+  modstream_dependency_up{dependency="registry", job="modstream-worker"}: 1+0x120
+  modstream_dependency_up{dependency="kafka", job="modstream-worker", instance="b"}: 1+0x120
+  modstream_dependency_up{dependency="outbox", job="modstream-review"}: 1+0x120
+  modstream_unreadable_partitions: 0+0x118 1+0x1 # a leader is being elected
+  modstream_lost_records_total{topic="texts"}: 5+0x120 # long ago
+  modstream_review_oldest_item_age_seconds: 0+60x120
   modstream_oldest_record_age_seconds: 1+0x120
   modstream_lag_records{partition="0"}: 900000-5000x120 # large, but shrinking
   modstream_records_total: 0+1000x120
@@ -25,6 +31,12 @@ faults:
     modstream_dependency_up{dependency="model", job="modstream-worker"}: 1+0x110 0+0x9
   ModstreamKafkaDown:
     modstream_dependency_up{dependency="kafka", job="modstream-worker"}: 1+0x110 0+0x9
+  ModstreamPartitionUnreadable:
+    modstream_unreadable_partitions: 0+0x110 1+0x9
+  ModstreamRecordsLost:
+    modstream_lost_records_total{topic="texts", instance="new"}: _x110 7+0x10
+  ModstreamRegistryDown:
+    modstream_dependency_up{dependency="registry", job="modstream-worker"}: 1+0x110 0+0x9
   ModstreamStuck:
     modstream_oldest_record_age_seconds: 1+0x100 60+60x19
   ModstreamFallingBehind:
@@ -47,3 +59,7 @@ faults:
     modstream_http_request_seconds_count{status="429"}: 0+0x100 5+5x19
   ModstreamTritonFailing:
     nv_inference_request_failure{model="modstream", instance="a"}: 0+0x100 50+50x19
+  ModstreamConsoleFailing:
+    modstream_dependency_up{dependency="outbox", job="modstream-review"}: 1+0x100 0+0x19
+  ModstreamReviewOverdue:
+    modstream_review_oldest_item_age_seconds: 82000+60x120

@@ -12,6 +12,10 @@ K8S = DEPLOY / "k8s"
 MONITORING = K8S / "components/monitoring"
 
 
+def pod_template(workload):
+    return workload["spec"].get("jobTemplate", workload)["spec"]["template"]
+
+
 class Response(NamedTuple):
     status: int | None = None  # None: nothing listens yet
     body: bytes = b""

@@ -1,6 +1,8 @@
 """A real kube-apiserver judges the manifests. It has no nodes, so no pod runs."""
 
+import re
 import secrets
+import shlex
 import subprocess
 from importlib import import_module
 
@@ -10,7 +12,7 @@ import yaml
 
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
-from tests.deploy.support import K8S
+from tests.deploy.support import K8S, ROOT, pod_template
 from tests.waiting import eventually
 
 COMPONENTS = sorted(folder.name for folder in (K8S / "components").iterdir())
@@ -79,9 +81,9 @@ def kubectl(tools):
 def complaints(kubectl, objects):
     """Errors and warnings for the objects, and for the pods that they would create."""
     pods = [
-        item["spec"]["template"] | {"apiVersion": "v1", "kind": "Pod", "metadata": item["metadata"]}
+        pod_template(item) | {"apiVersion": "v1", "kind": "Pod", "metadata": item["metadata"]}
         for item in objects
-        if item["kind"] in ("Deployment", "Job")
+        if item["kind"] in ("Deployment", "Job", "CronJob")
     ]
     sent = [item for item in objects if item["kind"] != "Namespace"] + pods
     result = kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", objects=sent)
@@ -103,6 +105,22 @@ def test_the_server_does_refuse_bad_manifests(kubectl, render, change, complaint
     worker = render("overlays/cpu")["Deployment", "worker"]
     worker["spec"]["template"]["spec"] |= change
     assert complaint in complaints(kubectl, [worker])
+
+
+def test_the_documented_commands_make_a_backfill_job_with_the_workers_settings(kubectl, render):
+    objects = render("overlays/cpu")
+    kubectl("create", "-f", "-", objects=[objects["CronJob", "backfill"]]).check_returncode()
+    page = (ROOT / "docs/kubernetes.md").read_text()
+    piped = ""
+    for command in re.search(r"kubectl [^\n]*create job.*?-f -\n", page, re.S)[0].split("|"):
+        done = kubectl(*shlex.split(command)[1:], objects=yaml.safe_load_all(piped))
+        assert not done.stderr
+        piped = done.stdout
+    [job] = yaml.safe_load(kubectl("-n", "modstream", "get", "jobs", "-o", "yaml").stdout)["items"]
+    [container] = pod_template(job)["spec"]["containers"]
+    [worker] = pod_template(objects["Deployment", "worker"])["spec"]["containers"]
+    assert {"name": "FROM", "value": "6h"} in container["env"]
+    assert (container["envFrom"], container["image"]) == (worker["envFrom"], worker["image"])
 
 
 def test_custom_resources_fit_their_operators_schemas(render):

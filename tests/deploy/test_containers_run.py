@@ -15,7 +15,7 @@ from modstream.model.bundle import model_repository
 from modstream_worker.settings import load_settings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
-from tests.deploy.support import DEPLOY, ROOT, request
+from tests.deploy.support import DEPLOY, ROOT, pod_template, request
 from tests.rig import MODSTREAM, Rig
 from tests.waiting import eventually
 
@@ -23,11 +23,11 @@ PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 
 
 class Pod:
-    def __init__(self, objects, name):
+    def __init__(self, objects, name, kind="Deployment"):
         self.objects = objects
-        self.spec = objects["Deployment", name]["spec"]["template"]["spec"]
+        self.spec = pod_template(objects[kind, name])["spec"]
         [self.container] = self.spec["containers"]
-        self.declared = {port["name"]: port["containerPort"] for port in self.container["ports"]}
+        self.declared = {p["name"]: p["containerPort"] for p in self.container.get("ports", [])}
         self.ports = {name: free_port() for name in self.declared}
 
     def settings(self, folder):
@@ -83,6 +83,21 @@ def test_worker_passes_its_probes_moderates_and_drains(objects, rig, tmp_path):
         assert pod.terminate(process) == 0
 
 
+def test_backfill_job_sends_what_a_new_policy_changes(objects, rig, tmp_path):
+    rig.send_texts(["今天天气不错", "周末去爬山"])
+    worker = rig.worker()
+    rig.wait_until_committed()
+    worker.stop()
+    pod = Pod(objects, "backfill", "CronJob")
+    settings = pod.settings(tmp_path) | rig.environment
+    (tmp_path / "policy.toml").write_text('deny = ["爬山"]', encoding="utf-8")
+    words = [settings[word[2:-1]] if word[0] == "$" else word for word in pod.container["args"]]
+    with Sandbox("backfill") as process:
+        process.spawn([*MODSTREAM, *words], settings)
+        assert process.wait() == 0, process.log_text()
+    assert [(v["id"], v["action"]) for v in rig.verdicts() if v.get("changed")] == [(1, "block")]
+
+
 def test_http_service_passes_its_probes_and_asks_for_the_key(objects, rig, tmp_path):
     pod = Pod(objects, "http")
     with Sandbox("http") as process:
@@ -125,13 +140,21 @@ def test_triton_serves_its_seeded_volume_and_fails_liveness_without_its_backend(
     backend.kill()
     assert not pod.passes("livenessProbe")
 
+    check = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["triton"][
+        "healthcheck"
+    ]
+    script = check["test"].replace("python3 /opt", f"{sys.executable} {DEPLOY}").replace("$$", "$")
+    script = script.replace("8000", str(server.http_port)).replace("kill 1", f"kill {server.pid}")
+    assert subprocess.run(["sh", "-c", script]).returncode == 1
+    eventually(lambda: not server.alive())
+
 
 def test_compose_files_parse_and_their_settings_load(tools, monkeypatch):
     files = ["-f", DEPLOY / "compose.yaml", "-f", DEPLOY / "compose.gpu.yaml"]
     composed = yaml.safe_load(subprocess.check_output([tools / "docker-compose", *files, "config"]))
-    for name in ("worker", "http"):
+    for name in ("worker", "http", "review"):
         service = composed["services"][name]
-        [mount] = service["volumes"]
+        mount = service["volumes"][0]
         for variable, value in service["environment"].items():
             monkeypatch.setenv(variable, value.replace(mount["target"], mount["source"]))
         assert load_settings().policy.is_file()

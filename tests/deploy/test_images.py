@@ -1,7 +1,7 @@
 """The Dockerfile's install steps, run without an engine.
 
 Each stage gets a new Python 3.12 environment in place of its base image, and a scratch folder in
-place of /opt. Steps that call apt-get are left out.
+place of /opt. Steps that call apt-get or write to /var are left out.
 """
 
 import json
@@ -54,7 +54,7 @@ class Image:
             if keyword == "COPY":
                 source, destination = rest.split()
                 copy(context / source, Path(destination))
-            elif keyword == "RUN" and "apt-get" not in rest:
+            elif keyword == "RUN" and "apt-get" not in rest and "/var/" not in rest:
                 self.run("sh", "-c", re.sub(r"^--mount=\S+", "", rest))
             elif keyword in ("ENTRYPOINT", "CMD"):
                 setattr(self, keyword.lower(), json.loads(rest))
@@ -93,6 +93,7 @@ def build(wheel_stage, context, tmp_path):
 def test_worker_image_moderates_without_torch(build):
     image = build("worker")
     assert "torch" not in image.packages()
+    assert "confluent-kafka" in image.packages()
     assert "MODSTREAM_" in image.run(*image.entrypoint, *image.cmd, "--help")
     verdict = image.run(*image.entrypoint, "classify", stdin="今天天气不错\n")
     assert json.loads(verdict)["action"] == "pass"
@@ -128,5 +129,9 @@ def test_trainer_image_runs_the_training_job(build, render):
     copy(ROOT / "model_repo", image.opt / "models/repository")
 
     [job] = render("training")["Job", "train"]["spec"]["template"]["spec"]["containers"]
-    image.run(*job["command"], job["args"][0].replace(" /", f" {image.opt}/"))
+    script = job["args"][0].replace(" /", f" {image.opt}/")
+    image.environment["CUDA_VISIBLE_DEVICES"] = ""
+    with pytest.raises(subprocess.CalledProcessError):
+        image.run(*job["command"], script)
+    image.run(*job["command"], script.replace(" --device cuda", ""))
     assert Bundle.open(image.opt / "models/repository/modstream/2/bundle").spec.task == "binary"

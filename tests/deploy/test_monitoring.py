@@ -16,7 +16,7 @@ import yaml
 from modstream_worker.stack.downloads import cached, run_installer
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
-from tests.deploy.support import MONITORING, ROOT, request
+from tests.deploy.support import K8S, MONITORING, ROOT, request
 from tests.rig import MODSTREAM, Rig, variables
 from tests.waiting import eventually
 
@@ -80,9 +80,14 @@ def dashboard_queries():
     return {target["expr"].replace("$__rate_interval", "1m") for target in targets}
 
 
+def autoscaler_query():
+    scaler = yaml.safe_load((K8S / "components/keda-triton/scaled-object.yaml").read_text())
+    return scaler["spec"]["triggers"][0]["metadata"]["query"]
+
+
 def alert_selectors():
-    """Less those for HTTP refusals, which healthy traffic does not cause."""
-    selector = r"\b(?:up|modstream_\w+|nv_\w+)\b(?:\{(?!status).*?\})?"
+    """Less the labels of HTTP refusals and of a registry, which this traffic does not cause."""
+    selector = r"\b(?:up|modstream_\w+|nv_\w+)\b(?:\{(?!status|dependency=.registry).*?\})?"
     return {found for rule in RULES.values() for found in re.findall(selector, rule["expr"])}
 
 
@@ -117,19 +122,37 @@ def test_every_dashboard_query_and_alert_metric_has_data_under_load(
 ):
     policy = tmp_path / "policy.toml"
     policy.write_text('deny = ["加薇信"]', encoding="utf-8")
-    api, api_metrics = free_port(), free_port()
-    without_data = dashboard_queries() | alert_selectors()
+    api, api_metrics, console = free_port(), free_port(), free_port()
+    without_data = dashboard_queries() | alert_selectors() | {autoscaler_query()}
     with Rig(kafka, redis__url=redis.url, triton__url=triton.address, policy=policy) as rig:
         http_settings = rig.environment | variables(http__port=api, metrics__port=api_metrics)
         rig.enter_context(Sandbox("http")).spawn([*MODSTREAM, "serve"], http_settings)
+        decisions = f"{rig.name}.decisions"
+        kafka.create_topics(decisions)
+        review_settings = rig.environment | variables(
+            review__port=0,
+            review__metrics_port=console,
+            review__database_url=f"sqlite:///{tmp_path}/review.db",
+            kafka__decisions_topic=decisions,
+        )
+        rig.enter_context(Sandbox("review")).spawn([*MODSTREAM, "review"], review_settings)
         has_data = rig.enter_context(
             prometheus(
-                tools, worker=rig.worker().port, http=api_metrics, triton=triton.metrics_port
+                tools,
+                worker=rig.worker().port,
+                http=api_metrics,
+                review=console,
+                triton=triton.metrics_port,
             )
         )
 
         def load_and_query():
-            rig.send(b"not JSON", {"text": "加薇信"}, {"text": "你好"}, {"text": uuid.uuid4().hex})
+            rig.send(
+                b"not JSON",
+                {"text": "加薇信"},
+                {"text": "你就是个蠢货"},
+                {"text": uuid.uuid4().hex},
+            )
             request(api, "/v1/moderate", {"text": "你好"})
             without_data.difference_update(list(filter(has_data, without_data)))
             return not without_data

@@ -6,7 +6,9 @@ resources:
   - namespace.yaml
   - worker.yaml
   - http.yaml
+  - review.yaml
   - triton.yaml
+  - backfill.yaml
   - network-policies.yaml
 
 patches:

@@ -20,7 +20,7 @@ spec:
             matchExpressions:
               - key: app.kubernetes.io/name
                 operator: In
-                values: [modstream-worker, modstream-http]
+                values: [modstream-worker, modstream-http, modstream-review, modstream-backfill]
       ports: [{ port: grpc }]
 ---
 apiVersion: networking.k8s.io/v1

@@ -6,6 +6,8 @@
     runAsUser: 10001
     runAsGroup: 10001
     fsGroup: 10001
+    # Otherwise each new pod touches every file on the model volume, and every Triton loads again.
+    fsGroupChangePolicy: OnRootMismatch
     seccompProfile: { type: RuntimeDefault }
 - op: add
   path: /spec/template/spec/containers/0/securityContext

@@ -26,7 +26,7 @@ spec:
             - --exit-timeout-secs=30
             # Clients look the Service up again when a connection ends, and so find new replicas.
             - --grpc-max-connection-age=60000
-            - --grpc-max-connection-age-grace=300000
+            - --grpc-max-connection-age-grace=3600000 # long requests may outlast their connection
           ports:
             - { name: http, containerPort: 8000 }
             - { name: grpc, containerPort: 8001 }
@@ -37,7 +37,7 @@ spec:
             failureThreshold: 300 # warm-up on a GPU compiles kernels
           livenessProbe:
             exec: { command: [python3, /opt/triton-probe.py, "8000"] }
-            timeoutSeconds: 120 # it queues behind real work
+            timeoutSeconds: 30
           readinessProbe:
             httpGet: { path: /v2/models/modstream/ready, port: http }
             periodSeconds: 5

@@ -15,6 +15,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # or Triton would take every file for changed
         seccompProfile: { type: RuntimeDefault }
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
@@ -24,7 +25,7 @@ spec:
           command: [sh, -ec]
           args:
             - |
-              modstream-train fit /data/labelled.csv --out /tmp/model
+              modstream-train fit /data/labelled.csv --out /tmp/model --device cuda
               modstream-train export /tmp/model --repository /models/repository
           resources:
             requests: { cpu: "2", memory: 8Gi }

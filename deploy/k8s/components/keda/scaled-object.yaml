@@ -11,6 +11,7 @@ spec:
       behavior: # every change costs a rebalance
         scaleUp: { stabilizationWindowSeconds: 60 }
         scaleDown: { stabilizationWindowSeconds: 600 }
+  # A trigger watches one topic. For several inputs, repeat it with `topic:` for `topicFromEnv:`.
   triggers:
     - type: kafka
       metadata:

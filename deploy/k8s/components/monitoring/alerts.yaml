@@ -22,12 +22,36 @@ spec:
             summary: No replica of {{ $labels.job }} can reach a working model
             runbook_url: docs/runbook.md#modstreammodeldown
         - alert: ModstreamKafkaDown
-          expr: max(modstream_dependency_up{dependency="kafka"}) == 0
+          expr: min(modstream_dependency_up{dependency="kafka"}) == 0
           for: 2m
           labels: { severity: critical }
           annotations:
-            summary: No worker can reach Kafka
+            summary: A worker cannot reach Kafka, or cannot write to it
             runbook_url: docs/runbook.md#modstreamkafkadown
+        - alert: ModstreamPartitionUnreadable
+          expr: max(modstream_unreadable_partitions) > 0
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: An input partition has no leader that answers
+            runbook_url: docs/runbook.md#modstreampartitionunreadable
+        - alert: ModstreamRecordsLost
+          expr: >- # a new worker may count a loss before it is first scraped
+            sum by (topic) (
+              increase(modstream_lost_records_total[1h]) > 0
+              or (modstream_lost_records_total > 0 unless modstream_lost_records_total offset 1h)
+            )
+          labels: { severity: critical }
+          annotations:
+            summary: Kafka deleted records of {{ $labels.topic }} before they were moderated
+            runbook_url: docs/runbook.md#modstreamrecordslost
+        - alert: ModstreamRegistryDown
+          expr: min(modstream_dependency_up{dependency="registry"}) == 0
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: A worker has paused, because it cannot get a schema
+            runbook_url: docs/runbook.md#modstreamregistrydown
         - alert: ModstreamStuck
           expr: max(modstream_oldest_record_age_seconds) > 300
           for: 5m
@@ -119,3 +143,17 @@ spec:
           annotations:
             summary: Triton at {{ $labels.instance }} fails many requests
             runbook_url: docs/runbook.md#modstreamtritonfailing
+        - alert: ModstreamConsoleFailing
+          expr: min by (dependency) (modstream_dependency_up{dependency=~"intake|outbox|upkeep"}) == 0
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: The review console's {{ $labels.dependency }} keeps failing
+            runbook_url: docs/runbook.md#modstreamconsolefailing
+        - alert: ModstreamReviewOverdue
+          expr: max(modstream_review_oldest_item_age_seconds) > 86400
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: A text has waited over a day for a reviewer
+            runbook_url: docs/runbook.md#modstreamreviewoverdue

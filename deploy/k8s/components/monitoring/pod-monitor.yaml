@@ -8,6 +8,6 @@ spec:
     matchExpressions:
       - key: app.kubernetes.io/name
         operator: In
-        values: [modstream-worker, modstream-http, modstream-triton]
+        values: [modstream-worker, modstream-http, modstream-review, modstream-triton]
   podMetricsEndpoints:
     - { port: metrics, interval: 15s }

@@ -19,5 +19,6 @@ images:
 
 # components:
 #   - ../../components/keda
+#   - ../../components/keda-triton
 #   - ../../components/model-volume
 #   - ../../components/monitoring

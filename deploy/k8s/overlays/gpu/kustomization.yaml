@@ -22,5 +22,6 @@ images:
 
 # components:
 #   - ../../components/keda
+#   - ../../components/keda-triton
 #   - ../../components/model-volume
 #   - ../../components/monitoring

@@ -49,7 +49,7 @@ spec:
           command: [sh, -c]
           args:
             - |
-              for topic in texts verdicts texts.dead; do
+              for topic in texts verdicts texts.dead decisions; do
                 until /opt/kafka/bin/kafka-topics.sh --bootstrap-server localhost:9092 \
                   --create --if-not-exists --topic $topic --partitions 4; do sleep 2; done
               done

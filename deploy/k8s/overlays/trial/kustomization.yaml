@@ -13,6 +13,8 @@ configMapGenerator:
       - MODSTREAM_KAFKA__GROUP_ID=modstream
       - MODSTREAM_REDIS__URL=redis://redis:6379
       - MODSTREAM_HTTP__ALLOW_ANONYMOUS=true
+      # Log in as trial, with the password modstream.
+      - MODSTREAM_REVIEW__REVIEWERS=trial:$2b$12$Fl7Qy4.hgrlI9gIDbuEOeOgVA3gNZixCn2k01xu7SmnmW3Idq0BJq
 
 replicas:
   - { name: worker, count: 1 }
