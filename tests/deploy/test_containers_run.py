@@ -132,7 +132,7 @@ def test_triton_serves_its_seeded_volume_and_fails_liveness_without_its_backend(
 
     location, *arguments = pod.container["args"]
     assert location == f"--model-repository=/models/{repository.name}"
-    server = services.triton(repository, arguments)
+    server = services.triton(repository, [*arguments, "--exit-timeout-secs=1"])
     pod.ports["http"] = server.http_port
     pod.wait_until_healthy(server)
 
