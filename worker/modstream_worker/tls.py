@@ -20,6 +20,8 @@ def load_certificates(settings: Certificates, section: str) -> ssl.SSLContext:
 
 def distrust(error: BaseException | None) -> str | None:
     """Why a server's certificate was refused, if that is what led to a client's error."""
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error.verify_message if error else None
+    if error is None:
+        return None
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return error.verify_message
+    return distrust(error.__cause__ or error.__context__)

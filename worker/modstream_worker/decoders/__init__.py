@@ -40,7 +40,7 @@ class Decoder:
             result = self._read(record)
         except ItemError as error:
             return Failure(error.cause, str(error), position(record))
-        if type(result) is Skip or result.id is not None:
+        if isinstance(result, Skip) or result.id is not None:
             return result
         return replace(result, id=position(record))
 

@@ -28,7 +28,7 @@ class Reader(RegistryReader):
     def _deserialize(self, value: bytes, context: SerializationContext) -> object:
         named = SchemaId("PROTOBUF")
         dual_schema_id_deserializer(value, context, named)
-        key = (context.topic, named.id, named.guid, *named.message_indexes)
+        key = (context.topic, named.id, named.guid, *(named.message_indexes or ()))
         if key not in self._deserializers:
             self._deserializers[key] = self._deserializer_for(named, context)
         return _document(self._deserializers[key](value, context))

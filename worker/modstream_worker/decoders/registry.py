@@ -36,7 +36,7 @@ class RegistryReader(ABC):
         self._health = health
         self._client = SchemaRegistryClient(_client_options(settings))
         # Every request passes here, and nothing that the client has cached does.
-        transport = self._client._rest_client
+        transport: Any = self._client._rest_client
         self._get, transport.get = transport.get, self._request
         self._check()
 

@@ -77,6 +77,5 @@ class Corrections(Backfill):
             outputs.verdicts.append(verdict)
 
     def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Failure) -> None:
-        outputs.skipped["failed"] += (
-            1  # it has its verdict or dead letter, or a worker will add one
-        )
+        # It has its verdict or dead letter already, or a worker is yet to reach it.
+        outputs.skipped["failed"] += 1

@@ -27,7 +27,7 @@ def verdict_message(record: ConsumerRecord, verdict: Verdict, topic: Topic) -> M
     if topic.fits(message):
         return message
     shorter = _truncated(verdict, lambda each: topic.fits((key, to_json(each), record.headers)))
-    return shorter and (key, to_json(shorter), record.headers)
+    return (key, to_json(shorter), record.headers) if shorter else None
 
 
 def _too_deep(kept: Mapping[str, Any]) -> bool:
