@@ -1,10 +1,9 @@
 """The bundle's CPU graph on ONNX Runtime: packed tokens, and one batch per core at a time."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +15,8 @@ from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
 
 # Enough to keep the matrix products efficient, few enough to stay in a core's own cache.
-BATCH_TOKENS = 512
+BATCH_TOKENS = 1024
+_FEWEST_TOKENS = 128
 
 
 class CpuRunner:
@@ -43,11 +43,14 @@ class CpuRunner:
         if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
             return partial(self._run, "logits", windows, self._bars)
         threads = _threads(self._cores, os.getpid())
+        # As small as gives every core a share, since one core takes a whole batch.
+        budget = min(BATCH_TOKENS, max(len(windows.ids) // self._cores, _FEWEST_TOKENS))
+        groups = list(windows.similar_lengths(budget))
         jobs = [
-            threads.submit(self._run, "logits", b, self._bars)
-            for b in _batches(windows, self._cores)
+            threads.submit(self._run, "logits", windows.take(rows), self._bars) for rows in groups
         ]
-        return lambda: np.concatenate([job.result() for job in jobs])
+        places = np.argsort(np.concatenate(groups))
+        return lambda: np.concatenate([job.result() for job in jobs])[places]
 
     def activations(self, windows: Sequences) -> Floats:
         return self._run("activations", windows, self._full_depth)[: len(windows.ids)]
@@ -65,15 +68,3 @@ class CpuRunner:
 def _threads(cores: int, process_id: int) -> ThreadPoolExecutor:
     """One pool for all models. A forked child has none of its parent's threads, so gets its own."""
     return ThreadPoolExecutor(cores, "modstream-cpu")
-
-
-def _batches(windows: Sequences, cores: int) -> Iterator[Sequences]:
-    """Runs of whole windows, of about equal size, and as many for each core."""
-    tokens = len(windows.ids)
-    count = -(-tokens // (BATCH_TOKENS * cores)) * cores
-    middles = windows.starts + windows.lengths // 2
-    cuts = np.searchsorted(middles, np.arange(count + 1) * tokens // count).tolist()
-    bounds = [*windows.starts.tolist(), tokens]
-    for first, end in pairwise(cuts):
-        if first < end:
-            yield Sequences(windows.ids[bounds[first] : bounds[end]], windows.lengths[first:end])

@@ -12,6 +12,7 @@ from modstream_trainer.export.onnx_writer import Graph, Value
 from modstream_trainer.export.quantizing import Int8Linear
 from modstream_trainer.models.model import Model
 
+_LANES = 16
 _ACTIVATIONS: dict[str, tuple[str, dict[str, str]]] = {
     "gelu": ("Gelu", {}),
     "gelu_new": ("Gelu", {"approximate": "tanh"}),
@@ -29,6 +30,8 @@ class _Batch(NamedTuple):
     lengths: Value  # [windows]
     owners: Value  # [tokens], the window of each
     positions: Value  # [tokens], the place of each in its window
+    rows: Value  # [windows, longest], each window's tokens, padded with its last
+    mask: Value  # [windows, 1, 1, longest], added to attention scores
 
 
 class _Translation:
@@ -66,7 +69,17 @@ class _Translation:
         opens = graph("ScatterElements", zeros, starts, graph("Expand", 1, graph("Shape", starts)))
         owners = graph("Sub", graph("CumSum", opens, 0), 1)
         positions = graph("Sub", graph("Range", 0, tokens, 1), graph("Gather", starts, owners))
-        return _Batch(lengths, owners, positions)
+        # A multiple of the vector width, so that sums run in the same order in any batch.
+        longest = graph(
+            "Mul",
+            graph("Div", graph("Add", graph("ReduceMax", lengths, keepdims=0), _LANES - 1), _LANES),
+            _LANES,
+        )
+        places = graph("Add", graph("Unsqueeze", starts, [1]), graph("Range", 0, longest, 1))
+        lasts = graph("Unsqueeze", graph("Sub", ends, 1), [1])
+        mask = graph("Where", graph("Greater", places, lasts), np.float32(-np.inf), np.float32(0))
+        rows = graph("Min", places, lasts)
+        return _Batch(lengths, owners, positions, rows, graph("Unsqueeze", mask, [1, 2]))
 
     def _without_leavers(
         self, x: Value, batch: _Batch, logits: Value, exit_index: int
@@ -93,9 +106,7 @@ class _Translation:
         graph, responses = self._graph, None
         if isinstance(part.head, CnnHead):
             responses = self._convolve(part.head, x, batch.positions)
-            features = graph.per_window(
-                responses, batch.lengths, lambda rows: graph("ReduceMax", rows, [0])
-            )
+            features = graph("ReduceMax", graph("Gather", responses, batch.rows), [1], keepdims=0)
         else:
             features = self._first_token(part.head, x, batch.lengths)
         # Integers cannot hold NaN, so it is carried around the head.
@@ -122,16 +133,27 @@ class _Translation:
 
     def _layer(self, layer: Layer, x: Value, batch: _Batch) -> Value:
         graph = self._graph
-        attended = graph.per_window(self._linear(layer.qkv, x), batch.lengths, self._attend)
+        attended = self._attend(self._linear(layer.qkv, x), batch)
         x = self._norm(layer.attention_norm, graph("Add", x, self._linear(layer.merge, attended)))
         wide = self._activate(self._shape.activation, self._linear(layer.up, x))
         return self._norm(layer.output_norm, graph("Add", x, self._linear(layer.down, wide)))
 
-    def _attend(self, qkv: Value) -> Value:
-        graph = self._graph
-        parts = graph.several(3, "Split", graph("Unsqueeze", qkv, [0]), axis=2, num_outputs=3)
-        attended = graph("com.microsoft.MultiHeadAttention", *parts, num_heads=self._shape.heads)
-        return graph("Squeeze", attended, [0])
+    def _attend(self, qkv: Value, batch: _Batch) -> Value:
+        """All windows at once. Only this step and pooling see padding."""
+        graph, heads = self._graph, self._shape.heads
+        size, head = self._shape.width // heads, np.arange(heads)
+        vectors = graph("Reshape", qkv, [-1, size])  # for each token: 3 x heads
+        firsts = graph("Unsqueeze", graph("Mul", batch.rows, 3 * heads), [1])
+        query, key, value = (  # [windows, heads, longest, size]
+            graph("Gather", vectors, graph("Add", firsts, part * heads + head[:, None]))
+            for part in range(3)
+        )
+        scores = graph("com.microsoft.FusedMatMul", query, key, transB=1, alpha=size**-0.5)
+        attended = graph("MatMul", graph("Softmax", graph("Add", scores, batch.mask)), value)
+        longest = graph("Shape", batch.rows, start=1)
+        slots = graph("Add", graph("Unsqueeze", graph("Mul", batch.owners, heads), [1]), head)
+        slots = graph("Add", graph("Mul", slots, longest), graph("Unsqueeze", batch.positions, [1]))
+        return graph("Flatten", graph("Gather", graph("Reshape", attended, [-1, size]), slots))
 
     def _convolve(self, head: CnnHead, x: Value, positions: Value) -> Value:
         graph, responses = self._graph, []

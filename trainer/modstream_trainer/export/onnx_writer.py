@@ -1,6 +1,5 @@
 """Writing an ONNX graph as nested function calls."""
 
-from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -27,23 +26,10 @@ class Graph:
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         """Apply `operator`. An input that is not a `Value` becomes a constant."""
-        return self.several(1, operator, *inputs, **attributes)[0]
-
-    def several(self, outputs: int, operator: str, *inputs: Any, **attributes: Any) -> list[Value]:
         domain, _, operator = operator.rpartition(".")
-        results = [next(self._names) for _ in range(outputs)]
-        names = [self._value(item) for item in inputs]
-        self._nodes.append(helper.make_node(operator, names, results, domain=domain, **attributes))
-        return results
-
-    def per_window(self, tokens: Value, lengths: Value, step: Callable[[Value], Value]) -> Value:
-        """Apply `step` to each window's rows of `tokens`, and join the results end to end."""
-        outer, self._nodes = self._nodes, []
-        window = next(self._names)
-        given, made = map(helper.make_empty_tensor_value_info, (window, step(window)))
-        body, self._nodes = helper.make_graph(self._nodes, window, [given], [made]), outer
-        results = self("SequenceMap", self("SplitToSequence", tokens, lengths), body=body)
-        return self("ConcatFromSequence", results, axis=0)
+        names, result = [self._value(item) for item in inputs], next(self._names)
+        self._nodes.append(helper.make_node(operator, names, [result], domain=domain, **attributes))
+        return result
 
     def serialize(self, exits: bool, **outputs: Value) -> bytes:
         describe = helper.make_tensor_value_info
