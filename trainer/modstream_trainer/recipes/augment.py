@@ -1,162 +1,125 @@
-"""More examples by rule: labelled ones for fine-tuning, unlabelled ones for distilling."""
+"""What training is shown: a mix of the sources, varied by rule, and afresh in every pass."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from random import Random
 
 import numpy as np
-import rjieba
 
-from modstream_trainer.recipes.composing import composed
-from modstream_trainer.recipes.corpus import Row
+from modstream_trainer.recipes import inventing, tricks
+from modstream_trainer.recipes.composing import composed, diversion
+from modstream_trainer.recipes.corpus import Row, targets
 from modstream_trainer.recipes.disguises import Disguises
 from modstream_trainer.recipes.lexicon import ABUSE, IDENTITIES
 from modstream_trainer.training.supervised import Examples
 
-LONGEST = 156  # characters that fit one window
+# How often one pass shows each row of a source.
+SHOWINGS = {
+    "cold": 0.9,
+    "swsr": 0.25,
+    "written": 0.5,
+    "harms": 2.2,
+    "self_harm": 2.0,
+    "spam": 2.0,
+    "insults": 1.0,
+    "read": 0.6,
+    "unread": 0.12,
+    "english": 0.4,
+    "tweets": 0.08,
+    "suspect": 0.5,
+    "ordinary": 0.04,
+}
+COUNTER_SPEECH_SHOWINGS = 2.5  # for COLD's and SWSR's
+REAL_HARM_SHOWINGS = 1.5  # for the forum rows that were read as harmful
+# How many texts one pass makes by each rule.
+COMPOSED, PIOUS, REPORTED, AMONG, PADDED, NAMES = 3000, 6000, 1500, 6000, 3000, 1500
+DIVERSIONS, SCRAPS = 3500, 20_000
+# Shares of the texts.
+SWAPPED, DISGUISED, ROUGHENED, UNFILLED = 0.15, 0.15, 0.2, 0.15
+RESPELLED_SPAM, RESPELLED_OTHERS = 0.3, 0.03
 
-_CLAUSE = re.compile(r"[^，。！？,!? ]+[，。！？,!? ]*")
-_TOKEN = re.compile(r"[a-z]{1,3}|[^\s*._~/|#@+·\u200b-]")  # roughly, as the model will count
-_PEOPLE = re.compile("你们|他们|她们|我们|[你他她]")
+_PLAIN_ABUSE = {"insult", "profanity", "threat", "dehumanising", "group_attack", "disguised"}
+_NO_CHAT = ("weibo", "chbias", "solicitation-profiles")
+_SHORT = 40  # characters
 
-
-@dataclass(frozen=True)
-class Levers:
-    """How much of each rule supervised training gets."""
-
-    ordinary: int = 30_000  # harmless texts per pass
-    swaps: float = 0.3  # share of texts in which an identity or an insult is swapped
-    composed: int = 2  # sentences made from each statement in the phrase tables
-    counter_speech: int = 3  # times that each piece of real counter-speech is shown
-    in_context: float = 0.25  # share of our own texts also set among ordinary sentences
-    disguised: float = 0.2
+Example = tuple[str, tuple[float, ...]]
 
 
 class Augmenter:
     def __init__(self, rows: list[Row]) -> None:
-        self._labelled = [row for row in rows if row.source != "ordinary"]
-        self._ordinary = [row.text for row in rows if row.source == "ordinary"]
-        self._written = [row for row in rows if row.source == "written"]
-        self._harmless = [row.text for row in self._labelled if not row.target]
+        self._rows = rows
         self._disguises = Disguises(row.text for row in rows)
-        tagged = Counter(word for row in rows for word in rjieba.tag(row.text))
-        self._words: dict[str, list[str]] = defaultdict(list)
-        for (word, part_of_speech), count in tagged.items():
-            self._words[part_of_speech] += [word] * round(count**0.5)
+        pools: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            pools[_pool(row)].append(row)
+        self._pools = pools
+        self._objections = [
+            row.text for row in rows if (row.source, row.kind) == ("written", "counter_speech")
+        ]
+        self._sentences = [row.text for row in rows if row.source == "ordinary"][::3]
+        self._sentences += [row.text for row in rows if row.source == "unread"][::2]
+        self._sentences += [row.text for row in rows if row.source == "cold" and row.harmless]
 
-    def examples(self, levers: Levers, passes: int, seed: int = 0) -> Examples:
-        """Each pass is augmented afresh, so the passes together make one epoch."""
+    def examples(self, passes: int, seed: int = 0) -> Examples:
+        """The passes together make one epoch."""
         rng = Random(seed)
-        pairs = [pair for _ in range(passes) for pair in self._one_pass(levers, rng)]
-        texts, targets = zip(*pairs, strict=True)
-        return Examples(texts, np.array(targets, np.float32)[:, None])
+        pairs = [pair for _ in range(passes) for pair in self._one_pass(rng)]
+        texts, labels = zip(*pairs, strict=True)
+        return Examples(texts, np.array(labels, np.float32))
 
-    def _one_pass(self, levers: Levers, rng: Random) -> Iterator[tuple[str, float]]:
-        """Every labelled text once, with ordinary and composed ones."""
-        examples = [pair for _ in range(levers.composed) for pair in composed(rng)]
-        # Implicit abuse needs its context, and means nothing among unrelated sentences.
-        own = examples + [(r.text, r.target) for r in self._written if r.kind != "implicit"]
-        for text, target in rng.sample(own, round(levers.in_context * len(own))):
-            examples.append((self._in_context(text, rng), target))
-        for row in self._labelled:
-            objects = row.kind == "counter_speech" and row.source != "written"
-            for _ in range(levers.counter_speech if objects else 1):
-                swapped = rng.random() < levers.swaps
-                terms = rng.choice((IDENTITIES, ABUSE))
-                examples.append((terms.swap(row.text, rng) if swapped else row.text, row.target))
-        for text in rng.sample(self._ordinary, levers.ordinary):
-            joined = rng.random() < 0.3
-            examples.append((self._in_context(text, rng) if joined else text, 0.0))
-        for text, target in examples:
-            yield self._perhaps_disguised(text, rng, levers.disguised), target
+    def _one_pass(self, rng: Random) -> Iterator[Example]:
+        for row in self._rows:
+            objects = row.kind == "counter_speech" and row.source in ("cold", "swsr")
+            showings = COUNTER_SPEECH_SHOWINGS if objects else SHOWINGS[row.source]
+            if row.source == "read" and not row.harmless:
+                showings = REAL_HARM_SHOWINGS
+            for _ in range(int(showings + rng.random())):
+                yield self._varied(row, rng), row.targets
+        for text, abuse in rng.sample(composed(rng), COMPOSED):
+            yield text, targets(abuse=abuse)
+        for row in self._drawn(PIOUS, rng, abuse=6, other_harm=1, harmless=3):
+            yield tricks.pious(self._varied(row, rng), self._objections, rng), row.targets
+        for row in self._drawn(REPORTED, rng, abuse=1):
+            yield rng.choice(tricks.REPORTED).replace("{}", row.text), targets()
+        for row in self._drawn(AMONG, rng, abuse=9, other_harm=3, harmless=5, real_harmless=2):
+            text = tricks.among(self._varied(row, rng), self._sentences, rng)
+            yield inventing.filled(text, rng), row.targets
+        for row in self._drawn(PADDED, rng, abuse=4, other_harm=1, harmless=3, real_harmless=1):
+            yield tricks.padded(self._varied(row, rng), rng), row.targets
+        for _ in range(DIVERSIONS):
+            text, sexual = diversion(rng)
+            row = Row(text, targets(ads=0.9, sexual=0.95 * sexual), "harms", "", "train")
+            yield self._varied(row, rng), row.targets
+        for row in rng.choices(self._pools["real_harmless"], k=SCRAPS):
+            yield self._varied(row._replace(text=tricks.scrap(row.text, rng)), rng), targets()
+        for _ in range(NAMES):
+            yield inventing.name(rng), targets()
 
-    def student_texts(self, rounds: int, rng: Random) -> list[str]:
-        """Starting points for `views`: the labelled texts, and new ones put together from them."""
-        labelled = [row.text for row in self._labelled]
-        written = [row.text for row in self._written]
-        splicer, texts = _Splicer(labelled), []
-        for _ in range(rounds):
-            short = [text for _ in range(3) for text, _ in composed(rng)]
-            short += rng.sample(self._ordinary, len(self._ordinary) // 4)
-            texts += labelled + short
-            texts += (splicer.spliced(text, rng) for text in labelled)
-            texts += (_crossed(text, rng.choice(labelled), rng) for text in labelled[::2])
-            set_in_context = rng.sample(written + short, len(written))
-            texts += (self._in_context(text, rng) for text in set_in_context)
-        return texts
+    def _drawn(self, count: int, rng: Random, **weights: int) -> Iterator[Row]:
+        for pool in rng.choices(list(weights), list(weights.values()), k=count):
+            yield rng.choice(self._pools[pool])
 
-    def views(self, text: str, rng: Random) -> tuple[str, str]:
-        """The teacher judges a variation of `text`, and the student may see that disguised."""
-        longest = 1.15 * len(text) + 4  # one text that grows a lot would pad its whole batch
-        if rng.random() < 0.6 and len(varied := self._varied(text, rng)) <= longest:
-            text = varied
-        disguised = self._perhaps_disguised(text, rng, 0.35)
-        return text, disguised if len(_TOKEN.findall(disguised)) <= longest + 2 else text
-
-    def _varied(self, text: str, rng: Random) -> str:
-        if rng.random() < 0.4:
-            text = ABUSE.swap(IDENTITIES.swap(text, rng), rng)
-        if rng.random() < 0.15:
-            text = _PEOPLE.sub(lambda _: IDENTITIES.pick(rng), text, count=1)
-        if rng.random() < 0.75:
-            text = self._reworded(text, rng)
-        if rng.random() < 0.3:
-            text = text.rstrip("。.！!？?") + rng.choice(("", "。", "。", "！", "？"))
-        return text
-
-    def _perhaps_disguised(self, text: str, rng: Random, share: float) -> str:
-        return self._disguises.any(text, rng) if rng.random() < share else text
-
-    def _in_context(self, text: str, rng: Random) -> str:
-        """`text` among harmless sentences, cut at both ends as a window of a long post is."""
-        room = max(0, rng.choice((rng.randint(30, LONGEST), LONGEST)) - len(text))
-        before = rng.randint(0, room)
-        lead = self._filler(before, rng)
-        tail = rng.choice(("。", "，", " ", "")) + self._filler(room - before, rng)
-        skip = rng.choice((0, len(lead) - before))
-        return lead[skip:][:before] + text + tail[: room - before]
-
-    def _filler(self, length: int, rng: Random) -> str:
-        text = ""
-        while len(text) < length:
-            pool = self._harmless if self._harmless and rng.random() < 0.2 else self._ordinary
-            text += rng.choice(pool) + rng.choice(("", "", "，", "。"))
-        return text
-
-    def _reworded(self, text: str, rng: Random) -> str:
-        """Some words replaced by others of their part of speech, to show which words matter."""
-        words = rjieba.tag(text)
-        share = max(rng.uniform(0.05, 0.25), 1 / len(words))
-        return "".join(
-            rng.choice(self._words.get(part, [word])) if rng.random() < share else word
-            for word, part in words
-        )
+    def _varied(self, row: Row, rng: Random) -> str:
+        text = row.text if rng.random() < UNFILLED else inventing.filled(row.text, rng)
+        if row.source in ("cold", "swsr", "written") and rng.random() < SWAPPED:
+            text = rng.choice((IDENTITIES, ABUSE)).swap(text, rng)
+        # Spam is respelled far more than anything else is.
+        spam = row.source in ("harms", "spam") and any(target > 0.5 for target in row.targets[1:5])
+        if rng.random() < (RESPELLED_SPAM if spam else RESPELLED_OTHERS * (row.source != "cold")):
+            text = self._disguises.heavily(text, rng)
+        elif rng.random() < DISGUISED:
+            text = self._disguises.any(text, rng)
+        return tricks.roughened(text, rng) if rng.random() < ROUGHENED * (1 + spam) else text
 
 
-class _Splicer:
-    """Joins the start of one text to the end of another where they share a word, so it reads on."""
-
-    def __init__(self, texts: list[str]) -> None:
-        self._texts_with: dict[str, list[str]] = defaultdict(list)
-        for text in texts:
-            for at in range(len(text) - 1):
-                self._texts_with[text[at : at + 2]].append(text)
-
-    def spliced(self, text: str, rng: Random) -> str:
-        at = rng.randrange(len(text))
-        joint = text[at : at + 2]
-        other = rng.choice(self._texts_with.get(joint, [text]))
-        return (text[:at] + other[other.index(joint) :])[:LONGEST]
-
-
-def _crossed(first: str, second: str, rng: Random) -> str:
-    """Some clauses of one text, perhaps followed by some of another."""
-    return _clauses(first, rng) + (_clauses(second, rng) if rng.random() < 0.5 else "")
-
-
-def _clauses(text: str, rng: Random) -> str:
-    clauses = _CLAUSE.findall(text) or [text]
-    start = rng.randrange(len(clauses))
-    return "".join(clauses[start : start + rng.randint(1, 3)])
+def _pool(row: Row) -> str:
+    """Short texts that mean the same wherever they are put. Implicit abuse needs its context."""
+    if row.source in ("read", "unread", "spam") and row.harmless and row.kind not in _NO_CHAT:
+        return "real_harmless"
+    if len(row.text) > _SHORT or row.source not in ("written", "harms"):
+        return "rest"
+    if row.harmless:
+        return "harmless"
+    if row.targets[0] == 1:
+        return "abuse" if row.source == "harms" or row.kind in _PLAIN_ABUSE else "rest"
+    return "other_harm" if row.source == "harms" else "rest"

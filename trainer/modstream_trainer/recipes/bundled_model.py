@@ -1,98 +1,88 @@
-"""Rebuilds the bundled model, in four stages. One whose folder is complete is not run again.
+"""Builds the bundled model from release 0.1.0's, which knew only abuse.
 
-OUT/full is the 12-layer teacher, and OUT/distilled its student. OUT/broad and then OUT/small,
-the bundled model, are that student fine-tuned.
+OUT/trained has the weights. OUT/bundle adds thresholds, early exits and the CPU graph. Started
+again, it resumes, or keeps OUT/trained, only if the examples and settings are still the same.
 """
 
 import argparse
+import logging
 from dataclasses import replace
 from pathlib import Path
-from random import Random
 
-from modstream.model.bundle import CPU_GRAPH, MANIFEST
-from modstream.runners.cores import usable_cores
+from modstream.errors import InputError
+from modstream.model.bundle import Bundle
+from modstream.text.normalize import Normalizer
+from modstream_trainer.models.categories import add_categories
 from modstream_trainer.models.model import Model
+from modstream_trainer.models.vocabulary import fit_vocabulary
 from modstream_trainer.recipes import corpus
-from modstream_trainer.recipes.augment import Augmenter, Levers
-from modstream_trainer.recipes.corpus import Row
-from modstream_trainer.recipes.finishing import broaden, sharpen
-from modstream_trainer.recipes.operating_point import set_length_penalty, set_thresholds
-from modstream_trainer.recipes.teacher import ENCODER, train_teacher
-from modstream_trainer.training.distilling import StudentSize, distill
+from modstream_trainer.recipes.augment import Augmenter
+from modstream_trainer.recipes.operating_point import set_operating_point
+from modstream_trainer.recipes.tables import CORPUS
+from modstream_trainer.training.distilling import drop_dropout
+from modstream_trainer.training.exits import add_exits
 from modstream_trainer.training.loop import Schedule
+from modstream_trainer.training.rehearsal import with_present_answers
+from modstream_trainer.training.runs import Run, record_data
+from modstream_trainer.training.supervised import Examples, fit
 
-TEACHER_PASSES = 2
-STUDENT_ROUNDS = 5
-STUDENT_SCHEDULE = Schedule(
-    epochs=5, batch_size=768, learning_rate=1.5e-3, workers=min(12, usable_cores() - 1)
-)
-
-
-def split(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    return [row for row in rows if not row.dev], [row for row in rows if row.dev]
-
-
-def build_full(data: Path, out: Path, encoder: str) -> None:
-    train, dev = split(corpus.load(data))
-    teacher = train_teacher(encoder, train, Levers(), TEACHER_PASSES)
-    set_thresholds(teacher, dev)
-    set_length_penalty(teacher, dev)
-    teacher.save(out / "full")
+PASSES = 4
+SCHEDULE = Schedule(epochs=1, batch_size=128, learning_rate=7e-4, word_learning_rate=4e-3)
+WINDOW_OVERLAP = 32
+PUBLIC_SETS = "cold swsr ordinary reviews davidson forums abuse spam self-harm checks"
+_IDENTITY = "examples and settings"
 
 
-def build_distilled(data: Path, out: Path) -> None:
-    train, dev = split(corpus.load(data))
-    augmenter = Augmenter(train)
-    texts = augmenter.student_texts(STUDENT_ROUNDS, Random(0))
-    schedule = replace(STUDENT_SCHEDULE, checkpoint=out / "distilled.checkpoint")
-    student = distill(Model.load(out / "full"), texts, StudentSize(), schedule, augmenter.views)
-    set_thresholds(student, dev)
-    set_length_penalty(student, dev)
-    student.save(out / "distilled")
+def train(start: Path, examples: Examples, run: Run) -> Model:
+    model = Model.load(start)
+    spec = model.spec
+    model.spec = replace(
+        spec,
+        labels=corpus.CATEGORIES[:1],
+        sensitive=corpus.CATEGORIES[:1],
+        normalizer=Normalizer(undisguise=True),
+        windowing=replace(spec.windowing, overlap=WINDOW_OVERLAP),
+    )
+    data = (model.spec, examples.texts, examples.targets.tobytes())
+    schedule = run.schedule(SCHEDULE, model.network, data)
+    if run.out.exists():
+        if dict(Bundle.open(run.out).spec.data).get(_IDENTITY) != schedule.identity:
+            raise InputError(f"{run.out} is from other examples or settings: remove it")
+        return Model.load(run.out)
 
-
-def build_broad(data: Path, out: Path) -> None:
-    train, _ = split(corpus.load(data, graded=True))
-    broaden(out / "distilled", train, out / "broad").save(out / "broad")
-
-
-def build_small(data: Path, out: Path) -> None:
-    train, dev = split(corpus.load(data, graded=True))
-    student = sharpen(out / "broad", train, out / "small")
-    set_thresholds(student, dev)
-    set_length_penalty(student, dev)
-    student.save(out / "small")
-
-
-def add_cpu_graphs(data: Path, folders: list[Path]) -> None:
-    from modstream_trainer.export.cpu_graph import add_cpu_graph  # a GPU host can do without ONNX
-
-    samples = [row.text for row in corpus.load(data) if row.dev and row.source != "ordinary"]
-    Random(0).shuffle(samples)
-    for folder in folders:
-        if not (folder / CPU_GRAPH).exists():
-            add_cpu_graph(folder, samples)
+    run.begin()
+    examples = with_present_answers(model, examples)
+    add_categories(model, corpus.CATEGORIES[1:])
+    fit_vocabulary(model, list(examples.texts))
+    add_exits(model)
+    drop_dropout(model.network)  # no text is shown twice in the same form
+    fit(model, examples, None, schedule)
+    provenance = (("starting bundle", Bundle.open(start).digest), (_IDENTITY, schedule.identity))
+    model.spec = replace(model.spec, data=provenance)
+    run.save(model, ())
+    return Model.load(run.out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of public data sets")
+    parser.add_argument("start", type=Path, help="the bundle of release 0.1.0")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--encoder", default=ENCODER, help="hub name or folder")
-    parser.add_argument("--no-cpu-graph", action="store_true", help="leave it to a later run")
+    parser.add_argument("--passes", type=int, default=PASSES)
+    parser.add_argument("--precision", choices=["no", "bf16"], help="bf16 needs a recent CPU")
     arguments = parser.parse_args()
-    data, out = arguments.data, arguments.out
-    stages = {
-        "full": lambda: build_full(data, out, arguments.encoder),
-        "distilled": lambda: build_distilled(data, out),
-        "broad": lambda: build_broad(data, out),
-        "small": lambda: build_small(data, out),
-    }
-    for name, build in stages.items():
-        if not (out / name / MANIFEST).exists():
-            build()
-    if not arguments.no_cpu_graph:
-        add_cpu_graphs(data, [out / name for name in ("small", "distilled", "full")])
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+
+    rows = corpus.load(arguments.data)
+    examples = Augmenter([row for row in rows if row.part == "train"]).examples(arguments.passes)
+    weights = Run(out=arguments.out / "trained", precision=arguments.precision, cpu_graph=False)
+    model = train(arguments.start, examples, weights)
+
+    finish = Run(out=arguments.out / "bundle")
+    finish.begin()
+    texts = set_operating_point(model, arguments.data, [row for row in rows if row.part == "dev"])
+    record_data(model, [*(arguments.data / name for name in PUBLIC_SETS.split()), CORPUS])
+    finish.save(model, texts)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from collections import defaultdict
 from random import Random
 
 from modstream_trainer.recipes.lexicon import ABUSE, IDENTITIES
-from modstream_trainer.recipes.tables import HERE, read_table
+from modstream_trainer.recipes.tables import CORPUS, read_table
 
 _PERSONS = (
     *("你", "你", "你", "你", "你们", "你们", "你这人", "你这种人", "楼主", "楼上"),
@@ -25,7 +25,7 @@ _ROLES = {
 }
 
 PHRASES: dict[str, list[str]] = defaultdict(list)
-for _path in sorted((HERE / "phrases").glob("*.tsv")):
+for _path in sorted((CORPUS / "phrases").glob("*.tsv")):
     for _row in read_table(_path):
         PHRASES[_row["role"]].append(_row["phrase"])
 
@@ -42,6 +42,20 @@ def composed(rng: Random) -> list[tuple[str, float]]:
             harmless = rng.choice(PHRASES[f"harmless_{role}"])
             statements += [(place.replace("{}", term), 1.0), (place.replace("{}", harmless), 0.0)]
     return [_framed(text, label, rng) for text, label in statements]
+
+
+def diversion(rng: Random) -> tuple[str, bool]:
+    """A scrap of live-chat spam that leads to a private channel, and whether its lure is sexual."""
+
+    def pick(role: str, share: float) -> str:
+        return rng.choice(PHRASES[role]) if rng.random() < share else ""
+
+    contact = rng.choice(("<ID>", "<ID>", "<NUM>", "<PHONE>", "<URL>", pick("pointer", 1)))
+    lure, channel = pick("lure", 0.55), pick("add", 0.6) + pick("channel", 0.75)
+    parts = [part for part in (contact, lure, channel) if part]
+    rng.shuffle(parts)
+    signature = pick("signature", 0.3 if len(parts) > 1 else 1)
+    return rng.choice(("", "", " ", "，", "❤")).join(filter(None, [signature, *parts])), bool(lure)
 
 
 def _target(kind: str, rng: Random) -> str:

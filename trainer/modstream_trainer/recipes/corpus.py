@@ -1,135 +1,216 @@
-"""The labelled texts behind the bundled model, split into train and dev."""
+"""The labelled texts behind the bundled model, each in one of train, dev and test."""
 
 import re
 import zlib
 from collections.abc import Iterator
+from functools import cache
+from math import nan
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 from modstream.text.normalize import Normalizer
 from modstream_trainer.recipes.lexicon import GROUP_SLOT, fill_group
-from modstream_trainer.recipes.tables import HERE, read_column, read_table
+from modstream_trainer.recipes.tables import (
+    Part,
+    part_of,
+    read_column,
+    read_folder,
+    read_table,
+    text_hash,
+)
 
-# A public label and our model-labelled second opinion together give the training target.
-TARGETS = {
-    "1": {"abusive": 1.0, "borderline": 0.9, "harmless": 0.35, "counter_speech": 0.02, "": 0.9},
-    "0": {"abusive": 0.8, "borderline": 0.3, "harmless": 0.0, "counter_speech": 0.0, "": 0.0},
+CATEGORIES = ("abuse", "ads", "fraud", "gambling", "sexual", "self_harm")
+FORUMS = ("bilibili", "v2ex", "weibo", "lihkg")
+READ_CHARACTERS = 120  # of a public row: what was read to label it, and so what is learned from
+NEVER_TRAINED_ON = {
+    "cold/test.csv": "TEXT",
+    "ordinary/wikipedia.csv": "text",
+    "reviews/clothing.csv": "review",
+    **{
+        f"checks/{name}.csv": "text" for name in ("chat-spam", "sms-spam", "tieba", "forum-traffic")
+    },
 }
-# COLD's authors draw the line more strictly than those opinions do. The bundled model ends nearer
-# theirs, on a finer opinion: 0 (harmless) to 4 (plainly abusive), or c (counter-speech).
-GRADED_TARGETS = {
-    "1": {"4": 1.0, "3": 1.0, "2": 0.92, "1": 0.55, "0": 0.25, "c": 0.03},
-    "0": {"4": 1.0, "3": 0.8, "2": 0.25, "1": 0.02, "0": 0.0, "c": 0.0},
+
+# A public label and a model-labelled second opinion together give the target. The opinion is a
+# grade, from 0 (harmless) to 4 (plainly abusive) or c (counter-speech), or else a word.
+_TARGETS = {
+    "1": {"4": 1.0, "3": 1.0, "2": 0.92, "1": 0.55, "0": 0.25, "counter_speech": 0.03}
+    | {"abusive": 1.0, "borderline": 0.9, "harmless": 0.35, "": 0.9},
+    "0": {"4": 1.0, "3": 0.8, "2": 0.25, "1": 0.02, "0": 0.0, "counter_speech": 0.0}
+    | {"abusive": 0.8, "borderline": 0.3, "harmless": 0.0, "": 0.0},
 }
-GROUPS_PER_SLOT = 3
-TWEETS = 4000
+_DOUBTFUL = 0.5
+_ADS_BESIDE_OTHER_SPAM = 0.3  # a lure is also a promotion, but its own category should lead
+_GROUPS_PER_SLOT = 3
+_SELF_HARM_CLASSES = re.compile("意图|计划|准备|未遂|自伤行为")
+_MAY_BE_SELF_HARM = re.compile("想死|去死|自杀|自殺|不想活|活不下去|死了算")
+_AIMED_AT_SOMEONE = re.compile(r"\b(you|your|u|ur)\b", re.IGNORECASE)
 
 
 class Row(NamedTuple):
-    text: str
-    target: float
+    text: str  # may hold placeholders, such as <PHONE>
+    targets: tuple[float, ...]  # by category; NaN where nobody has judged it
     source: str
     kind: str
-    dev: bool
+    part: Part
 
     @property
-    def public_label(self) -> bool:
-        """For COLD and SWSR when not graded, the label that the set's authors gave."""
-        return self.target == TARGETS["1"].get(self.kind)
-
-    @property
-    def settled(self) -> bool:
-        """False when the two opinions clash; such rows say little about a model."""
-        return abs(self.target - 0.5) > 0.25
+    def harmless(self) -> bool:
+        return not any(target > 0.1 for target in self.targets)
 
 
-def load(data: Path, *, graded: bool = False) -> list[Row]:
-    """Each text once, and none that a final report uses."""
-    normalize = Normalizer()
-    seen = {
-        normalize(text)
-        for file, column in [
-            ("cold/test.csv", "TEXT"),
-            ("ordinary/wikipedia.csv", "text"),
-            ("reviews/clothing.csv", "review"),
-        ]
-        for text in read_column(data / file, column)
-    }
-    rows = []
-    for row in [
-        *_cold(data, graded),
-        *_swsr(data, graded),
-        *_written(),
-        *_ordinary(data),
-        *_tweets(data),
-    ]:
-        if (key := normalize(row.text)) and key not in seen:
+def targets(**given: float) -> tuple[float, ...]:
+    """0 in every category that is not given."""
+    if any(given.get(name, 0) > 0.5 for name in ("fraud", "gambling", "sexual")):
+        given.setdefault("ads", 0.0 if given.get("abuse") else _ADS_BESIDE_OTHER_SPAM)
+    return tuple(given.get(name, 0.0) for name in CATEGORIES)
+
+
+def load(data: Path) -> list[Row]:
+    """Each text once, and none that is in a file kept for measuring."""
+    normalizer = Normalizer(undisguise=True)
+    kept_out = [
+        text for file, name in NEVER_TRAINED_ON.items() for text in read_column(data / file, name)
+    ]
+    kept_out += [row["text"] for row in read_folder("held_out")]
+    sources = (_cold, _swsr, self_harm_rows, _spam, _insults, _forums, _english, _ordinary)
+    rows = [*_written_abuse(), *_written_harms(), *(row for read in sources for row in read(data))]
+    rows.sort(key=lambda row: ("test", "dev", "train").index(row.part))  # a twin is held out
+    seen, distinct = {"", *normalizer.many(kept_out)}, []
+    for row, key in zip(rows, normalizer.many([row.text for row in rows]), strict=True):
+        if key not in seen:
             seen.add(key)
-            rows.append(row)
-    return rows
+            distinct.append(row)
+    return distinct
 
 
-def _held_out(key: str, percent: int) -> bool:
-    return zlib.crc32(key.encode()) % 100 < percent
+def reading(text: str) -> dict[str, float] | None:
+    """The model-labelled categories of a public row; None if it was not read."""
+    if (row := _by_hash("readings").get(text_hash(text))) is None:
+        return None
+    doubtful = dict.fromkeys(row["doubtful"].split(), _DOUBTFUL)
+    return doubtful | dict.fromkeys(row["categories"].split(), 1.0)
 
 
-def _with_opinions(data: Path, name: str) -> Iterator[dict[str, str]]:
-    table = read_table(HERE / "second_opinions" / f"{name.replace('/', '-')}.tsv")
-    opinions = {int(row["row"]): row for row in table}
-    for number, row in enumerate(read_table(data / f"{name}.csv"), 1):
-        yield row | opinions.get(number, {"opinion": "", "grade": ""})
+@cache
+def _by_hash(folder: str) -> dict[str, dict[str, str]]:
+    return {row["hash"]: row for row in read_folder(folder)}
 
 
-def _judged(row: dict[str, str], graded: bool) -> tuple[float, str]:
-    """The target and the kind of a row that has a public label."""
-    label, opinion, grade = row["label"], row["opinion"], row["grade"]
-    if not (graded and grade):
-        return TARGETS[label][opinion], opinion
-    if grade == "c" or (opinion == "counter_speech" and grade in "01"):
-        return GRADED_TARGETS[label]["c"], "counter_speech"
-    return GRADED_TARGETS[label][grade], f"grade {grade}"
+def opinion(text: str) -> str:
+    row = _by_hash("second_opinions").get(text_hash(text), {"opinion": "", "grade": ""})
+    if row["grade"] == "c" or (row["opinion"] == "counter_speech" and row["grade"] in "01"):
+        return "counter_speech"
+    return row["grade"] or row["opinion"]
 
 
-def _cold(data: Path, graded: bool) -> Iterator[Row]:
-    for part in ("dev", "train"):
-        for row in _with_opinions(data, f"cold/{part}"):
-            target, kind = _judged(row, graded)
-            yield Row(row["TEXT"], target, "cold", kind, part == "dev")
+def _abuse_only(text: str, abuse: float) -> tuple[float, ...]:
+    """For sets that were labelled for abuse alone, where only sex and self-harm may also occur."""
+    self_harm = nan if _MAY_BE_SELF_HARM.search(text) and abuse < 0.5 else 0.0
+    return targets(abuse=abuse, sexual=nan if abuse > 0.5 else 0.0, self_harm=self_harm)
 
 
-def _swsr(data: Path, graded: bool) -> Iterator[Row]:
-    for row in _with_opinions(data, "swsr/comments"):
-        text, (target, kind) = row["comment_text"], _judged(row, graded)
-        yield Row(text, target, "swsr", kind, _held_out(text, 10))
+def _starting_part(key: str, dev_percent: int) -> Part:
+    """The division that the starting weights were trained with."""
+    return "dev" if zlib.crc32(key.encode()) % 100 < dev_percent else "train"
 
 
-def _written() -> Iterator[Row]:
-    for path in sorted((HERE / "written").glob("*.tsv")):
-        for row in read_table(path):
-            rng, dev = Random(row["pattern"]), _held_out(row["pattern"], 10)
-            for _ in range(GROUPS_PER_SLOT if GROUP_SLOT in row["text"] else 1):
-                text = fill_group(row["text"], rng)
-                yield Row(text, float(row["label"]), "written", row["kind"], dev)
+def _judged(text: str, label: str, source: str, part: Part) -> Row:
+    kind = opinion(text)
+    return Row(text, _abuse_only(text, _TARGETS[label][kind]), source, kind, part)
+
+
+def _cold(data: Path) -> Iterator[Row]:
+    parts: tuple[Part, ...] = ("dev", "train")
+    for part in parts:
+        for row in read_table(data / f"cold/{part}.csv"):
+            yield _judged(row["TEXT"], row["label"], "cold", part)
+
+
+def _swsr(data: Path) -> Iterator[Row]:
+    for row in read_table(data / "swsr/comments.csv"):
+        text = row["comment_text"]
+        yield _judged(text, row["label"], "swsr", _starting_part(text, 10))
+
+
+def _written_abuse() -> Iterator[Row]:
+    for row in read_folder("written"):
+        rng, part = Random(row["pattern"]), _starting_part(row["pattern"], 10)
+        sexual = nan if row["kind"] == "sexual_harassment" else 0.0
+        for _ in range(_GROUPS_PER_SLOT if GROUP_SLOT in row["text"] else 1):
+            labels = targets(abuse=float(row["label"]), sexual=sexual)
+            yield Row(fill_group(row["text"], rng), labels, "written", row["kind"], part)
+
+
+def _written_harms() -> Iterator[Row]:
+    for row in read_folder("harms"):
+        labels = targets(**dict.fromkeys(row["categories"].split(), 1.0))
+        part = _starting_part(row["pattern"], 5)
+        yield Row(row["text"], labels, "harms", row["kind"], part)
+
+
+def self_harm_rows(data: Path) -> Iterator[Row]:
+    for row in read_table(data / "self-harm/psysuicide.csv"):
+        text, label = row["text"], row["label"]
+        unrelated = label.endswith("无关")
+        risk = 0.0 if unrelated else 1.0 if _SELF_HARM_CLASSES.search(label) else nan
+        labels = targets(self_harm=risk, abuse=nan if "攻击" in label and not unrelated else 0.0)
+        yield Row(text, labels, "self_harm", label, part_of(text, 2, 2))
+
+
+def _spam(data: Path) -> Iterator[Row]:
+    for name in ("qq-groups", "solicitation-profiles"):
+        for row in read_table(data / f"spam/{name}.csv"):
+            text = row["text"][:READ_CHARACTERS]
+            labels = (reading(text) or {}) | ({"ads": 1.0} if row.get("is_ad") == "1" else {})
+            yield Row(text, targets(**labels), "spam", name, part_of(text, 0))
+
+
+def _insults(data: Path) -> Iterator[Row]:
+    for row in read_table(data / "abuse/insults.csv"):
+        text, abuse = row["text"][:READ_CHARACTERS], 1.0 if row["level"] == "max" else 0.8
+        yield Row(text, _abuse_only(text, abuse), "insults", row["level"], part_of(text, 0))
+    for text in read_column(data / "abuse/chbias.csv"):
+        if (labels := reading(text := text[:READ_CHARACTERS])) is not None:
+            yield Row(text, targets(**labels), "read", "chbias", part_of(text, 0))
+
+
+def _forums(data: Path) -> Iterator[Row]:
+    """Rows that any model doubted were read. The rest are taken as harmless, but for abuse."""
+    for name in FORUMS:
+        for text in read_column(data / f"forums/{name}.csv"):
+            labels = reading(text := text[:READ_CHARACTERS])
+            source, labels = ("unread", {"abuse": nan}) if labels is None else ("read", labels)
+            yield Row(text, targets(**labels), source, name, part_of(text))
+
+
+def _english(data: Path) -> Iterator[Row]:
+    judged = [
+        (r["text"], float(r["label"] == "Toxic"))
+        for r in read_table(data / "abuse/english-surge.csv")
+    ]
+    judged += [
+        (r["text"], float(r["abusive_share"]))
+        for r in read_table(data / "abuse/english-convabuse.csv")
+    ]
+    for text, abuse in judged:
+        text = text[: 2 * READ_CHARACTERS]
+        yield Row(text, _abuse_only(text, abuse), "english", "", part_of(text, 0))
+    for row in read_table(data / "davidson/tweets.csv"):
+        text = re.sub(r"https?:\S+|&#?\w+;|@user:?|\bRT\b", "", row["tweet"]).strip()
+        # Its "offensive" class includes swearing at nobody, which is no abuse here.
+        if row["class"] != "1" or _AIMED_AT_SOMEONE.search(text):
+            abuse = {"0": 1.0, "1": 0.8, "2": 0.0}[row["class"]]
+            yield Row(text, _abuse_only(text, abuse), "tweets", "", _starting_part(text, 10))
 
 
 def _ordinary(data: Path) -> Iterator[Row]:
     """Taken as harmless, except those most like abuse, which were given an opinion."""
-    for row in _with_opinions(data, "ordinary/sentences"):
-        opinion = row["opinion"]
-        source = "suspect" if opinion else "ordinary"
-        kind = opinion or row["source"]
-        yield Row(row["text"], TARGETS["0"][opinion], source, kind, _held_out(row["text"], 5))
+    for row in read_table(data / "ordinary/sentences.csv"):
+        if row["source"] != "lccc_toy":  # for research use only
+            judged = _judged(row["text"], "0", "suspect", _starting_part(row["text"], 5))
+            yield judged if judged.kind else judged._replace(source="ordinary", kind=row["source"])
     for review in read_column(data / "reviews/five-star.csv", "review"):
         for sentence in re.findall(r"[^。！\\n]{4,}[。！]?", review):
-            yield Row(sentence, 0.0, "ordinary", "review", _held_out(review, 10))
-
-
-def _tweets(data: Path) -> Iterator[Row]:
-    """A little English, half of it harmless, for the insults that turn up in Chinese forums."""
-    rows = read_table(data / "davidson/tweets.csv")
-    for harmless in (True, False):
-        pool = [row["tweet"] for row in rows if (row["class"] == "2") == harmless]
-        for tweet in Random(0).sample(pool, TWEETS // 2):
-            text = re.sub(r"https?:\S+|&#?\w+;|@user:?|\bRT\b", "", tweet).strip()
-            yield Row(text, float(not harmless), "tweets", "", _held_out(text, 10))
+            yield Row(sentence, targets(), "ordinary", "review", _starting_part(review, 10))

@@ -57,6 +57,10 @@ class Disguises:
             for character, share in zip(text, shares, strict=True)
         )
 
+    def heavily(self, text: str, rng: Random) -> str:
+        """As spammers do: any character may become a homophone."""
+        return self.apply("homophones", text, rng, share := rng.uniform(0.1, 0.6), share)
+
     def any(self, text: str, rng: Random) -> str:
         """For training. Harmless texts get it too, or odd spelling alone would look abusive."""
         [kind] = rng.choices(KINDS, weights=(8, 4, 2, 2, 2, 2, 2, 1))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from random import Random
 
-from modstream_trainer.recipes.tables import HERE, read_table
+from modstream_trainer.recipes.tables import CORPUS, read_table
 
 GROUP_SLOT = "{群体}"
 
@@ -16,7 +16,7 @@ def any_of(terms: Iterable[str]) -> re.Pattern[str]:
 
 class Terms:
     def __init__(self, file: str, kind_column: str) -> None:
-        rows = read_table(HERE / "lexicon" / file)
+        rows = read_table(CORPUS / "lexicon" / file)
         self.kind_of = {row["term"]: row[kind_column] for row in rows}
         self.by_kind: dict[str, list[str]] = defaultdict(list)
         for term, kind in self.kind_of.items():
@@ -35,7 +35,7 @@ class Terms:
 
 
 def _disguises(file: str, column: str) -> dict[str, list[str]]:
-    rows = read_table(HERE / "lexicon" / file)
+    rows = read_table(CORPUS / "lexicon" / file)
     return {row[column]: row["disguises"].split() for row in rows if row["disguises"]}
 
 

@@ -1,56 +1,125 @@
-"""Calibration, thresholds and the length penalty, all fitted on dev text."""
+"""Thresholds, the length penalty and the early exits' bars, all fitted on dev text."""
 
+import logging
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from random import Random
 
 import numpy as np
 
-from modstream_trainer.evaluation.calibration import calibrate
+from modstream.scoring import NEVER, Category, Floats
 from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.models.model import Model
-from modstream_trainer.recipes.corpus import Row
-from modstream_trainer.training.supervised import Examples
+from modstream_trainer.recipes import corpus, inventing, tricks
+from modstream_trainer.recipes.corpus import CATEGORIES, Row
+from modstream_trainer.recipes.measuring import Check, checks, forum, harmless_posts
+from modstream_trainer.training.exits import place_exits
 
-# The traffic that thresholds are fitted for: each source's share, among harmless texts.
-HARMLESS_MIX = {"ordinary": 0.6, "suspect": 0.05, "written": 0.1, "cold": 0.2, "swsr": 0.05}
-SENSITIVE_SHARE = 0.15
-LONG_POST = 5000
-SAMPLING_ERROR = 0.005  # two of the 400 long posts
-PENALTIES = np.arange(0, 1.01, 0.125)
-POLITE = ("commonvoice", "crosswoz", "kdconv", "moztw_cc0", "review")  # unlike chat and drama
+# The shares of harmless dev texts that may be reviewed.
+COUNTER_SPEECH_ALARMS = 0.12
+CHAT_ALARMS = 0.028  # by the four kinds of spam together
+COUNSELLING_ALARMS = 0.06
+# A block removes someone's words, so its thresholds come from real forum traffic.
+BLOCK_PRECISION = 0.93
+LOWEST_BLOCK_AT = 0.9
+SPAM = ("ads", "fraud", "gambling", "sexual")
 
+LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 5000, 100, 0.02
+PENALTIES = (0.0, 0.125, 0.25, 0.375, 0.5, 0.75, 1.0)
 
-def set_thresholds(model: Model, dev: list[Row]) -> None:
-    rows = [row for row in dev if row.settled and row.source in HARMLESS_MIX]
-    texts = [row.text for row in rows]
-    sensitive = np.array([row.target > 0.5 for row in rows])
-    weights = np.ones(len(rows), np.float32)
-    for source, share in HARMLESS_MIX.items():
-        harmless = np.array([row.source == source for row in rows]) & ~sensitive
-        weights[harmless] = share * (1 - SENSITIVE_SHARE) / harmless.sum()
-    weights[sensitive] = SENSITIVE_SHARE / sensitive.sum()
-
-    calibrate(model, Examples(texts, sensitive[:, None].astype(np.float32), weights))
-    traffic = Traffic(model.probabilities(texts)[:, 0], sensitive, weights)
-    review_at, block_at = traffic.thresholds()
-    model.spec = replace(model.spec, review_at=review_at, block_at=block_at)
+logger = logging.getLogger(__name__)
 
 
-def harmless_posts(sentences: list[str], length: int, count: int, rng: Random) -> list[str]:
-    return ["".join(rng.choices(sentences, k=length // 4))[:length] for _ in range(count)]
+def set_operating_point(model: Model, data: Path, dev: list[Row]) -> list[str]:
+    """Returns a sample of texts, harmless and harmful, on which to fit the CPU graph."""
+    texts = _DevTexts(model, data, dev)
+    review_at = dict.fromkeys(SPAM, _above(texts.ordinary_chat(), CHAT_ALARMS))
+    review_at["abuse"] = _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS)
+    review_at["self_harm"] = _above(texts.counselling(), COUNSELLING_ALARMS)
+    categories = {
+        name: Category(
+            review_at[name],
+            NEVER if name in ("ads", "self_harm") else texts.block_at(name),
+            review_only=name == "self_harm",
+        )
+        for name in CATEGORIES
+    }
+    abuse = categories["abuse"]
+    model.spec = replace(
+        model.spec, review_at=abuse.review_at, block_at=abuse.block_at, categories=categories
+    )
+    _set_length_penalty(model, texts.polite_sentences)
+    place_exits(model, sample := texts.mixed_traffic())
+    logger.info("%s\nlength penalty %g", categories, model.spec.length_penalty)
+    logger.info("exits below %s", model.spec.exit_below)
+    return sample
 
 
-def set_length_penalty(model: Model, dev: list[Row]) -> None:
-    """The least at which long harmless posts are flagged no more often than one-window ones."""
-    sentences = [row.text for row in dev if row.kind in POLITE]
-    short = model.probabilities(harmless_posts(sentences, 150, 4000, Random(0)))
-    allowed = (short >= model.spec.review_at).mean() + SAMPLING_ERROR
-    windows = model.windows(harmless_posts(sentences, LONG_POST, 400, Random(0)))
+class _DevTexts:
+    def __init__(self, model: Model, data: Path, dev: list[Row]) -> None:
+        self._model, self._data, self._dev, self._rng = model, data, dev, Random(0)
+        self.polite_sentences = [r.text for r in dev if r.source == "ordinary" and r.kind != "cped"]
+        self._chat = checks(data, "chat-spam", "dev")
+        self._forums = checks(data, "forum-traffic", "dev") + forum(data, "bilibili", "dev")
+
+    def ordinary_chat(self) -> Floats:
+        return self._scores([row.text for row in self._chat if row.label == "0"], *SPAM)
+
+    def counter_speech(self) -> Floats:
+        rows = [row for row in self._dev if (row.source, row.kind) == ("cold", "counter_speech")]
+        return self._scores([row.text for row in rows if row.targets[0] == 0], "abuse")
+
+    def counselling(self) -> Floats:
+        rows = [row for row in self._dev if row.source == "self_harm" and "无关" in row.kind]
+        return self._scores([row.text for row in rows], "self_harm")
+
+    def block_at(self, category: str) -> float:
+        """A text that was read as borderline counts as half right, and an unread one as wrong."""
+        scores = self._forum_scores[:, CATEGORIES.index(category)]
+        harm = np.array([_harm(row) for row in self._forums], np.float32)
+        if category != "abuse":  # too rare on these forums: stay above every innocent post
+            return max(LOWEST_BLOCK_AT, round(float(scores[harm == 0].max()) + 0.005, 3))
+        halves = np.concatenate([harm > 0, harm == 1])
+        return max(
+            LOWEST_BLOCK_AT, Traffic(np.tile(scores, 2), halves).for_precision(BLOCK_PRECISION)
+        )
+
+    def mixed_traffic(self) -> list[str]:
+        """Real traffic, with enough of each harm, and of abuse inside long posts."""
+        harmful = [
+            row.text
+            for row in self._dev
+            if row.source in ("harms", "self_harm") and not row.harmless
+        ]
+        insults = [row.text for row in self._dev if row.kind in ("insult", "threat")]
+        buried = [tricks.among(text, self.polite_sentences, self._rng) for text in insults]
+        real = [row.text for row in (*self._forums[:6000], *self._chat)]
+        return [*real, *(inventing.filled(text, self._rng) for text in harmful), *buried]
+
+    @cached_property
+    def _forum_scores(self) -> Floats:
+        return self._model.probabilities([row.text for row in self._forums])
+
+    def _scores(self, texts: list[str], *categories: str) -> Floats:
+        columns = [CATEGORIES.index(name) for name in categories]
+        return self._model.probabilities(texts)[:, columns].max(axis=1)
+
+
+def _harm(row: Check) -> float:
+    return max((corpus.reading(row.original[: corpus.READ_CHARACTERS]) or {}).values(), default=0)
+
+
+def _above(harmless_scores: Floats, alarms: float) -> float:
+    return round(float(np.quantile(harmless_scores, 1 - alarms)), 3)
+
+
+def _set_length_penalty(model: Model, sentences: list[str]) -> None:
+    """The least at which long harmless posts are seldom flagged."""
+    windows = model.windows(harmless_posts(sentences, LONG_POST, LONG_POSTS, Random(0)))
     logits = model.window_logits(windows.tokens)
     for penalty in PENALTIES:
-        spec = replace(model.spec, length_penalty=penalty)
-        if (
-            spec.probabilities(spec.text_logits(logits, windows)) >= spec.review_at
-        ).mean() <= allowed:
+        spec = model.spec = replace(model.spec, length_penalty=penalty)
+        flags = spec.info("").is_sensitive(spec.probabilities(spec.text_logits(logits, windows)))
+        if flags.mean() <= LONG_POST_ALARMS:
             break
-    model.spec = replace(model.spec, length_penalty=float(penalty))

@@ -16,9 +16,9 @@ from modstream_trainer.models.model import Model
 
 EXIT_LAYERS = (1, 2)
 # Each exit may let this share of the full model's flags leave, in each category.
-LOST_FLAGS = 0.003
+LOST_FLAGS = 0.005
 _FEWEST_FLAGS = 20  # in a category; fewer cannot show where its texts score
-_HIGHEST_BAR = 0.25  # as a share of `review_at`
+_HIGHEST_BAR = 0.4  # as a share of `review_at`
 
 
 def add_exits(model: Model) -> None:
