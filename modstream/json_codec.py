@@ -1,6 +1,7 @@
 """Fast JSON that also takes lone surrogates, as clients send when they cut an emoji in half."""
 
 import json
+from math import isfinite
 from typing import Any
 
 import msgspec
@@ -22,10 +23,16 @@ def from_json(document: bytes | str) -> Any:
         try:
             return _decode(document)
         except ValueError:
-            return json.loads(document.decode() if isinstance(document, bytes) else document)
+            text = document.decode() if isinstance(document, bytes) else document
+            return json.loads(text, parse_float=_finite, parse_constant=_finite)
     except UnicodeDecodeError:
         raise ValueError("not UTF-8") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"not JSON ({error.msg}: character {error.pos + 1})") from None
     except RecursionError:
         raise ValueError("JSON nested too deeply") from None
+
+
+def _finite(number: str) -> float | None:
+    """JSON has no NaN or infinity, so they could not be written back."""
+    return value if isfinite(value := float(number)) else None

@@ -11,7 +11,10 @@ ACTIONS: tuple[Action, ...] = ("pass", "review", "block")  # mildest first
 
 
 class Hit(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
-    """A listed term, and the code points of the text as sent that spell it, end exclusive."""
+    """A listed term, or the name of a detector or rule, and where in the text as sent it hit.
+
+    Offsets count code points, end exclusive.
+    """
 
     term: str
     start: int

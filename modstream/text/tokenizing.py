@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from modstream.text.sequences import Ints, Sequences, starts_of
@@ -35,7 +36,7 @@ class TextEncoder:
     def __call__(self, texts: Sequence[str]) -> Sequences:
         joined = "".join(texts)
         sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-        ids = self._table.take(np.frombuffer(joined.encode("utf-32-le"), np.uint32), mode="clip")
+        ids = self._lone_ids(joined)
         starts, ends = _runs(ids == _IN_RUN, starts_of(sizes))
         runs = self._encode(
             [joined[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
@@ -48,9 +49,21 @@ class TextEncoder:
         tokens_before = np.concatenate([[0], np.cumsum(tokens_at)])
         return Sequences(ids, np.diff(tokens_before[np.cumsum(sizes)], prepend=0))
 
-    def offsets(self, text: str) -> list[tuple[int, int]]:
-        """The characters of `text` behind each of its tokens."""
-        return self.tokenizer.encode(text, add_special_tokens=False).offsets
+    def offsets(self, text: str) -> Ints:
+        """The start and end of the characters behind each token of `text`, [tokens, 2]."""
+        in_run = self._lone_ids(text) == _IN_RUN
+        starts, ends = _runs(in_run, np.zeros(1, np.int64))
+        runs = [text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        distinct = list(dict.fromkeys(runs))
+        encodings = self.tokenizer.encode_batch(distinct, add_special_tokens=False)
+        by_run = {run: encoding.offsets for run, encoding in zip(distinct, encodings, strict=True)}
+        inner = np.array([pair for run in runs for pair in by_run[run]], np.int64).reshape(-1, 2)
+        inner += np.repeat(starts, [len(by_run[run]) for run in runs])[:, None]
+        found = np.concatenate([inner, np.argwhere(~in_run) + np.arange(2)])
+        return found[np.argsort(found[:, 0], kind="stable")]
+
+    def _lone_ids(self, text: str) -> NDArray[np.int32]:
+        return self._table.take(np.frombuffer(text.encode("utf-32-le"), np.uint32), mode="clip")
 
     def _encode(self, runs: list[str]) -> list[list[int]]:
         known = self._known

@@ -1,6 +1,7 @@
 import logging
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -69,6 +70,6 @@ def test_a_rare_new_label_is_taken_for_a_slip(train, bundle):
 
 
 def test_a_run_that_needs_a_gpu_stops_without_one(train, comments, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=RuntimeError("driver too old")))
     line = f"fit {comments} --encoder random --device cuda --out model"
     assert "no usable GPU" in train.refusal(line)

@@ -24,6 +24,7 @@ NOTHING = "none"  # as the only sensitive label: a plain classifier, such as one
 _NO_CATEGORY = _NORMAL | {NOTHING}  # in a multi-label task
 _TWO_SIDED = YES | NO | _SENSITIVE | _NORMAL
 HARMLESS = NO | _NO_CATEGORY
+_HARMS = {"abuse", "ads", "fraud", "gambling", "sexual", "self_harm"}  # as the console exports them
 _FEWEST_ROWS = 3  # per class; fewer is likely a slip of the keyboard
 _FEWEST_FOR_A_CATEGORY = 10  # rows, to add one to a trained model
 _NAMES_SHOWN = 15
@@ -99,11 +100,13 @@ class Labels:
         return ("normal", "sensitive") if self.task == "binary" else self.names
 
     def target(self, row: tuple[str, ...]) -> Floats:
-        """One row's labels as the model's outputs should be."""
+        """One row's labels as the model's outputs should be; NaN for harm of no named category."""
         keys = set(map(fold, row))
         if self.task == "binary":
             return np.array([max(map(self._is_sensitive, keys), default=False)], np.float32)
         own = list(map(fold, self.names))
+        if self.task == "multi-label" and keys and keys <= _SENSITIVE.difference(own):
+            return np.full(len(own), np.nan, np.float32)
         blank = _NO_CATEGORY if self.task == "multi-label" else set()
         if unknown := keys.difference(own, blank):
             raise InputError(f"the label {listed(unknown)} is not one of {listed(self.names)}")
@@ -117,12 +120,12 @@ class Labels:
             if key not in known | {*self.classes}:
                 raise InputError(f"the label {listed([key])} is not one of {listed(known)}")
             return key in self.flagged_values or key == "sensitive"
-        if key not in _TWO_SIDED:
+        if key not in _TWO_SIDED | _HARMS:
             raise InputError(
                 f"the label {listed([key])} is neither sensitive nor normal; "
                 "mend it, or name the sensitive labels with --sensitive LABEL"
             )
-        return key in YES | _SENSITIVE
+        return key in YES | _SENSITIVE | _HARMS
 
     def membership(self, targets: Floats) -> np.ndarray:
         """Which of `classes` each row is in."""
@@ -130,7 +133,7 @@ class Labels:
         return np.hstack([~inside, inside]) if self.task == "binary" else inside
 
     def is_sensitive(self, targets: Floats) -> np.ndarray:
-        return (targets > 0.5) @ np.isin(self.names, self.sensitive)
+        return ((targets > 0.5) | np.isnan(targets)) @ np.isin(self.names, self.sensitive)
 
     def describe(self, rows: Sequence[tuple[str, ...]]) -> str:
         """How each label is being read, so that no guess goes unseen."""

@@ -70,19 +70,26 @@ class Continuation:
         model, targets = self._model, data.targets.copy()
         if model.spec.task != "multi-label" and not self.added:
             return targets
-        if self.labels.task == "binary":  # "sensitive" is taken as the likeliest category
+        if self.labels.task == "binary":
             flagged = np.isin(model.spec.labels, model.spec.sensitive)
-            likeliest = np.where(flagged, model.probabilities(data.texts), -1).argmax(axis=1)
-            chosen = np.where(np.eye(len(flagged), dtype=np.bool_)[likeliest], 1, np.nan)
-            return np.where(targets > 0.5, chosen, np.where(flagged, 0, np.nan)).astype(np.float32)
-        files = np.array([str(row.file) for row in data.rows])
+            harmless = np.where(flagged, 0, np.nan)
+            return np.where(targets > 0.5, self._likeliest(data), harmless).astype(np.float32)
+        files, ticked = np.array([str(row.file) for row in data.rows]), data.targets > 0.5
         for file in set(files):
-            rows, named = files == file, data.targets[files == file].any(axis=0)
+            rows, named = files == file, ticked[files == file].any(axis=0)
             # "normal" clears every category, unless the file is about new ones.
             if not named[len(self._old.labels) :].any():
-                rows &= data.targets.any(axis=1)
+                rows &= ticked.any(axis=1)
             targets[np.ix_(rows, ~named)] = np.nan
+        if len(unnamed := np.flatnonzero(np.isnan(data.targets).any(axis=1))):
+            targets[unnamed, : len(self._old.labels)] = self._likeliest(data.take(unnamed.tolist()))
         return targets
+
+    def _likeliest(self, data: Dataset) -> np.ndarray:
+        """Targets for texts that are only called sensitive: 1 for the likeliest category."""
+        flagged = np.isin(self._old.labels, self._old.sensitive)
+        likeliest = np.where(flagged, self._model.probabilities(data.texts), -1).argmax(axis=1)
+        return np.where(np.eye(len(flagged), dtype=np.bool_)[likeliest], 1, np.nan)
 
     def _fit_new_categories(self, validation: Dataset, sensitive_share: float | None) -> None:
         model, targets = self._model, validation.targets.copy()

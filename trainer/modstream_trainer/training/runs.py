@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from modstream.errors import InputError
 from modstream.model.bundle import file_digest
+from modstream.runners.devices import usable_gpu
 from modstream_trainer.export.staging import claim, staged
 from modstream_trainer.models.model import Model
 from modstream_trainer.training.loop import Schedule
@@ -37,11 +37,8 @@ class Run:
 
     def begin(self) -> None:
         """Find out now, not after hours of training, what would stop the run."""
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError(
-                "--device cuda: torch finds no usable GPU; "
-                "check the driver with nvidia-smi, and that its libraries are on LD_LIBRARY_PATH"
-            )
+        if self.device:
+            usable_gpu(self.device)
         claim(self.out)
         torch.manual_seed(self.seed)
 
