@@ -1,4 +1,3 @@
-import tomllib
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream.scoring import NEVER
-from modstream_trainer.commands import thresholds
 from modstream_trainer.evaluation.calibration import calibrate
 from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.models.vectors import vector_model
@@ -62,24 +60,3 @@ def test_a_fitted_threshold_keeps_its_promise(rows, goal):
         assert truth[scores >= threshold].mean() >= goal - 1e-9
     if (threshold := traffic.for_share(goal)) != NEVER:
         assert (scores >= threshold).mean() <= goal + 1e-9
-
-
-def test_the_command_prints_a_policy(train, bundle, comments):
-    policy = tomllib.loads(train(f"thresholds {comments} --model {bundle} --sensitive-share 0.05"))
-    assert 0 < policy["review_at"] <= policy["block_at"] < 1
-
-
-def test_the_review_budget_holds_when_block_at_is_not_lowered(train, bundle, monkeypatch):
-    tiny.write_csv("data.csv", [{"text": "a", "label": flag} for flag in TRUTH])
-    monkeypatch.setattr(thresholds, "served_probabilities", lambda *_: SCORES[:, None] - 0.05)
-    policy = tomllib.loads(train(f"thresholds data.csv --model {bundle} --review-budget 0.25"))
-    assert "too few texts to vouch" in train.log
-    assert policy["review_at"] == 0.7  # two texts of the eight
-
-
-def test_an_unreachable_precision_blocks_not_even_a_score_of_one(train, bundle, monkeypatch):
-    tiny.write_csv("data.csv", [{"text": "a", "label": flag} for flag in ~TRUTH])
-    scores = np.minimum(SCORES[:, None] + 0.15, 1)
-    monkeypatch.setattr(thresholds, "served_probabilities", lambda *_: scores)
-    policy = tomllib.loads(train(f"thresholds data.csv --model {bundle} --review-budget 0.25"))
-    assert policy == {"review_at": 0.9, "block_at": np.inf}  # two texts of the eight

@@ -1,14 +1,16 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
-from modstream.scoring import ModelInfo
+from modstream.scoring import NEVER, Category, ModelInfo
 from modstream_trainer.data.datasets import Dataset
 from modstream_trainer.data.labels import Labels
 from modstream_trainer.data.reading import Row
 from modstream_trainer.evaluation import report
+from modstream_trainer.evaluation.curves import rankings
 from modstream_trainer.evaluation.metrics import Evaluation
 from tests.trainer import tiny
 
@@ -43,7 +45,7 @@ def test_a_binary_model_is_judged_at_its_own_threshold():
     assert result.figures()["accuracy"] == 0.6
     assert report.confusion(result)[1] == {"normal": [1, 1], "sensitive": [1, 2]}
     assert [mistake.text for mistake in report.worst_errors(result)] == ["text 4", "text 1"]
-    assert report.charts(result)["roc"][0].figure == pytest.approx(0.5)
+    assert rankings(result)[0].roc().figure == pytest.approx(0.5)
 
 
 def test_a_class_is_the_answer_only_if_the_verdict_is_on_its_side():
@@ -78,3 +80,43 @@ def test_the_report_shows_markup_as_text(train, bundle):
     assert "<script" not in page
     assert "蠢货&lt;script&gt;" in page
     assert page.count("<polyline") == 3
+    assert page.count('class="marked"') == 2
+
+
+def with_categories(labels, values, probabilities):
+    categories = {"a": Category(0.2, 0.6), "b": Category(0.8, NEVER)}
+    model = ModelInfo("digest", "multi-label", ("a", "b"), ("a", "b"), 0.5, 0.9, categories)
+    return replace(evaluation(labels, values, probabilities), model=model)
+
+
+def test_each_category_is_judged_and_marked_at_its_own_thresholds():
+    labels = Labels("multi-label", ("a", "b"), ("a", "b"))
+    values = [("a",), ("a",), ("b",), ("normal",), ("sensitive",)]
+    result = with_categories(labels, values, [[0.3, 0], [0.7, 0], [0, 0.7], [0, 0.6], [0.9, 0]])
+    figures = result.figures()
+    assert figures["classes"]["a"] == {"rows": 2, "precision": 1, "recall": 1, "f1": 1}
+    assert figures["classes"]["b"]["recall"] == 0
+    assert (figures["sensitive"]["rows"], figures["sensitive"]["recall"]) == (4, 0.75)
+    any_harm, a, b = rankings(result)
+    assert any_harm.roc().marks == {"review_at": (0, 0.75), "block_at": (0, 0.5)}
+    assert a.precision_recall().marks == {"review_at": (1, 1), "block_at": (0.5, 1)}
+    assert [cut.flagged for cut in b.cuts() if cut.threshold in (0.5, 0.7, NEVER)] == [2, 1, 0]
+
+
+def test_two_sided_labels_measure_a_model_with_categories():
+    result = with_categories(Labels.binary(), [("sensitive",), ("normal",)], [[0.3, 0], [0, 0.7]])
+    assert result.figures()["accuracy"] == 1
+
+
+def test_a_policy_is_measured_by_its_actions_in_each_group(train, bundle):
+    Path("policy.toml").write_text(
+        'review_at = inf\n[[lists]]\nkind = "deny"\nterms = ["电影"]\nsurfaces = ["post"]', "utf-8"
+    )
+    rows = ["电影,很好,normal,post", ",电影,abuse,post", "很好,电影,sensitive,chat"]
+    Path("data.csv").write_text("\n".join(["title,text,label,surface", *rows]), "utf-8")
+    line = f"evaluate data.csv --model {bundle} --policy policy.toml --by surface"
+    figures = train.figures(line)
+    assert figures["actions"]["block"] == {"rows": 2, "sensitive": 1}
+    assert figures["by"]["surface"]["chat"]["actions"]["pass"] == {"rows": 1, "sensitive": 1}
+    assert figures["by"]["surface"]["chat"]["sensitive"]["false_positive_rate"] is None
+    assert "surface = post: block" in train(line)

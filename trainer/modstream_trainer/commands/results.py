@@ -1,17 +1,18 @@
 """Showing measurements: a table or JSON, and the HTML report."""
 
-import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Column
+from rich.table import Table as Grid
 from rich.text import Text
 
 from modstream.errors import InputError
+from modstream.json_codec import to_json
 from modstream_trainer.data.datasets import Dataset
-from modstream_trainer.evaluation.metrics import Evaluation, groups, table
+from modstream_trainer.evaluation.metrics import Evaluation, groups
+from modstream_trainer.evaluation.tables import Table, tables
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,20 +38,21 @@ def check(arguments: Namespace, data: Dataset) -> None:
 def show(evaluation: Evaluation, arguments: Namespace) -> None:
     summary = evaluation.summary(arguments.by)
     if arguments.json:
-        print(json.dumps(summary))
+        print(to_json(summary).decode())
     else:
-        print_table(table(summary))
+        for table in tables(summary):
+            _print(table)
     if arguments.report:
         from modstream_trainer.evaluation.report import render  # slow to import
 
-        page = render(evaluation, table(summary))
+        page = render(evaluation, tables(summary))
         arguments.report.write_text(page, "utf-8", errors="replace")
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    (first, *others), *body = rows
+def _print(table: Table) -> None:
+    first, *others = table.header
     columns = (Column(name, justify="right", no_wrap=True) for name in others)
-    grid = Table(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
-    for row in body:
+    grid = Grid(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
+    for row in table.rows:
         grid.add_row(*(Text("".join(filter(str.isprintable, cell))) for cell in row))
-    Console().print(grid)
+    Console().print(Text(table.title, "bold"), grid, "")

@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from modstream.errors import InputError
 from modstream.files import column_key
-from modstream.scoring import Floats, ModelInfo
+from modstream.policy import Policy
+from modstream.scoring import Floats, ModelInfo, rounded
+from modstream.verdict import ACTIONS, Verdict
 from modstream_trainer.data.datasets import Dataset
 
 MOST_GROUPS = 200
@@ -18,15 +20,43 @@ OUTCOMES = ("caught", "missed", "false alarm", "rightly passed")
 MEASURES = ("precision", "recall", "f1")
 
 
+class Rates(NamedTuple):
+    """Each is None where no row defines it."""
+
+    precision: float | None
+    recall: float | None
+    false_positive_rate: float | None
+
+    @classmethod
+    def of(cls, truth: np.ndarray, flagged: np.ndarray) -> Self:
+        parts = truth[flagged], flagged[truth], flagged[~truth]
+        return cls(*(float(part.mean()) if len(part) else None for part in parts))
+
+
 @dataclass(frozen=True)
 class Evaluation:
     model: ModelInfo
     data: Dataset
     probabilities: Floats  # [rows, the model's labels]
+    verdicts: Sequence[Verdict] = ()  # one for each row, where actions are measured too
+    policy: Policy = field(default_factory=Policy)  # which gave them
 
     @cached_property
     def truth(self) -> np.ndarray:  # [rows, classes]
         return self.data.labels.membership(self.data.targets)
+
+    @cached_property
+    def harmful(self) -> np.ndarray:  # [rows]
+        return self.data.labels.is_sensitive(self.data.targets)
+
+    @cached_property
+    def unnamed(self) -> np.ndarray:  # [rows]
+        """Rows that say only `sensitive`, among rows that name categories."""
+        return np.isnan(self.data.targets).any(axis=1)
+
+    @cached_property
+    def flagged(self) -> np.ndarray:  # [rows]
+        return self.model.is_sensitive(self.probabilities)
 
     @cached_property
     def scores(self) -> Floats:  # [rows, classes]
@@ -37,26 +67,25 @@ class Evaluation:
 
     @cached_property
     def predicted(self) -> np.ndarray:  # [rows, classes]
-        flagged = self.scores >= self.model.review_at
         match self.data.labels.task:
             case "binary":
-                return np.column_stack([~flagged[:, 1], flagged[:, 1]])
+                return np.column_stack([~self.flagged, self.flagged])
             case "multi-class":
                 # The verdict's label picks the side, and the likeliest class there is the answer.
                 sensitive = np.isin(self.model.labels, self.model.sensitive)
-                alarmed = self.model.score(self.scores) >= self.model.review_at
-                top = (self.scores + (sensitive == alarmed[:, None]) * 2.0).argmax(axis=1)
+                top = (self.scores + (sensitive == self.flagged[:, None]) * 2.0).argmax(axis=1)
                 return np.arange(len(sensitive)) == top[:, None]
             case _:
-                return flagged
+                limits = [self.model.category(name).review_at for name in self.model.labels]
+                return rounded(self.scores) >= limits
 
     @cached_property
     def right(self) -> np.ndarray:  # [rows]
-        return (self.truth == self.predicted).all(axis=1)
+        return np.where(self.unnamed, self.flagged, (self.truth == self.predicted).all(axis=1))
 
     @cached_property
     def outcomes(self) -> np.ndarray:  # [classes, OUTCOMES]
-        truth, predicted = self.truth, self.predicted
+        truth, predicted = self.truth[~self.unnamed], self.predicted[~self.unnamed]
         kinds = (truth & predicted, truth & ~predicted, ~truth & predicted, ~truth & ~predicted)
         return np.column_stack([kind.sum(axis=0) for kind in kinds])
 
@@ -80,11 +109,30 @@ class Evaluation:
         averaged = MEASURES if len(np.unique(self.truth, axis=0)) > 1 else ()
         macro = {m: sum(found[m] for found in classes.values()) / len(classes) for m in averaged}
         overall = {"rows": len(self.data), "accuracy": float(self.right.mean())}
-        return overall | macro | {"classes": classes}
+        return overall | macro | {"classes": classes} | self._harm_figures()
+
+    def _harm_figures(self) -> dict[str, Any]:
+        if not self.model.sensitive:
+            return {}
+        harmful, rates = self.harmful, Rates.of(self.harmful, self.flagged)
+        figures: dict[str, Any] = {"sensitive": {"rows": int(harmful.sum()), **rates._asdict()}}
+        if self.verdicts:
+            taken = np.array([verdict.action for verdict in self.verdicts])
+            kinds = {action: harmful[taken == action] for action in ACTIONS}
+            figures["actions"] = {
+                action: {"rows": len(rows), "sensitive": int(rows.sum())}
+                for action, rows in kinds.items()
+            }
+        return figures
 
     def by(self, column: str) -> dict[str, Self]:
         return {
-            value: type(self)(self.model, self.data.take(rows), self.probabilities[rows])
+            value: replace(
+                self,
+                data=self.data.take(rows),
+                probabilities=self.probabilities[rows],
+                verdicts=self.verdicts and [self.verdicts[row] for row in rows],
+            )
             for value, rows in groups(self.data, column).items()
         }
 
@@ -97,30 +145,11 @@ def groups(data: Dataset, column: str) -> dict[str, list[int]]:
     """The rows that have each value of `column`."""
     found = defaultdict(list)
     for index, row in enumerate(data.rows):
-        value = row.fields.get(column_key(column))
-        found["" if value is None else str(value)].append(index)
+        value = row.get(column)
+        found["" if value is None else str(value).strip()].append(index)
     if not any(column_key(column) in row.fields for row in data.rows):
         columns = ", ".join(data.rows[0].fields) or "none"
         raise InputError(f"--by {column}: no such column; the columns are {columns}")
     if len(found) > MOST_GROUPS:
         raise InputError(f"--by {column}: it has over {MOST_GROUPS} different values")
     return dict(sorted(found.items()))
-
-
-def table(summary: dict[str, Any]) -> list[list[str]]:
-    """A summary as rows of cells, under a header."""
-
-    def cells(name: str, figures: dict[str, Any]) -> list[str]:
-        shares = (f"{figures[m]:.1%}" if m in figures else "" for m in ("accuracy", *MEASURES))
-        return [name, f"{figures['rows']:,}", *shares]
-
-    return [
-        ["", "Rows", "Accuracy", "Precision", "Recall", "F1"],
-        cells("all (macro average)", summary),
-        *(cells(f"class {name}", figures) for name, figures in summary["classes"].items()),
-        *(
-            cells(f"{column} = {value}", figures)
-            for column, values in summary["by"].items()
-            for value, figures in values.items()
-        ),
-    ]

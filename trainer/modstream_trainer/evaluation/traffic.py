@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from modstream.errors import InputError
-from modstream.scoring import NEVER, Floats
+from modstream.scoring import NEVER
 
 BLOCK_PRECISION = 0.95
 _CANDIDATES = np.linspace(-4, 8, 241)  # thresholds, as logits
 _BLUR = 0.25  # in logits
 
 Flags = NDArray[np.bool_]
+Numbers = NDArray[np.floating]
 
 
 class Flagged(NamedTuple):
@@ -24,6 +25,18 @@ class Flagged(NamedTuple):
     recall: float
 
 
+def traffic_shares(
+    sensitive: Flags, weights: Numbers | None, sensitive_share: float | None
+) -> NDArray[np.float64]:
+    """The share of live traffic that each row stands for."""
+    if sensitive.all() or not sensitive.any():
+        raise InputError("fitting thresholds needs both sensitive and normal texts")
+    shares = np.ones(len(sensitive)) if weights is None else weights.astype(np.float64)
+    good, bad = shares * ~sensitive, shares * sensitive
+    share = sensitive_share or bad.sum() / shares.sum()
+    return bad * share / bad.sum() + good * (1 - share) / good.sum()
+
+
 class Traffic:
     """Labelled scores, weighted to stand for live traffic.
 
@@ -32,20 +45,19 @@ class Traffic:
 
     def __init__(
         self,
-        scores: Floats,
+        scores: Numbers,
         sensitive: Flags,
-        weights: Floats | None = None,
+        weights: Numbers | None = None,
         sensitive_share: float | None = None,
     ) -> None:
-        if sensitive.all() or not sensitive.any():
-            raise InputError("fitting thresholds needs both sensitive and normal texts")
-        shares = np.ones(len(scores)) if weights is None else weights.astype(np.float64)
-        good, bad = shares * ~sensitive, shares * sensitive
-        share = sensitive_share or bad.sum() / shares.sum()
+        shares = traffic_shares(sensitive, weights, sensitive_share)
         order = np.argsort(-scores)
         self._scores = scores[order].astype(np.float64)
-        self._bad = bad[order] * share / bad.sum()
-        self._all = self._bad + good[order] * (1 - share) / good.sum()
+        self._all = shares[order]
+        self._bad = self._all * sensitive[order]
+
+    def rows_at(self, threshold: float) -> int:
+        return int((self._scores >= threshold).sum())
 
     def at(self, threshold: float) -> Flagged:
         above = self._scores >= threshold
@@ -70,6 +82,10 @@ class Traffic:
         """The lowest threshold that flags at most this share of the traffic."""
         return self._lowest(self._all.cumsum() <= share + 1e-12)
 
+    def for_budget(self, budget: float, block_at: float) -> float:
+        """The lowest `review_at` that leaves at most this share of the traffic to reviewers."""
+        return min(self.for_share(self.at(block_at).share + budget), block_at)
+
     def thresholds(
         self, block_precision: float = BLOCK_PRECISION, review_budget: float | None = None
     ) -> tuple[float, float]:
@@ -78,7 +94,7 @@ class Traffic:
         if review_budget is None:
             review_at = self.best_f1()
             return review_at, max(review_at, block_at)
-        return min(self.for_share(self.at(block_at).share + review_budget), block_at), block_at
+        return self.for_budget(review_budget, block_at), block_at
 
     def _lowest(self, acceptable: Flags) -> float:
         below = np.append(self._scores[1:], 0)

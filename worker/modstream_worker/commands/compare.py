@@ -17,7 +17,7 @@ from modstream_worker.commands import results
 from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
 from modstream_worker.commands.read_ahead import ReadAhead
 from modstream_worker.commands.table import Table
-from modstream_worker.decoders import Decoder
+from modstream_worker.decoders import Decoder, Skip
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import Settings
@@ -69,17 +69,19 @@ def run(arguments: argparse.Namespace) -> int:
 def _batches(arguments: argparse.Namespace, settings: Settings) -> Iterable[Batch]:
     wanted = TopicRange.from_arguments(arguments)
     if arguments.topic:
-        return _topic_batches(settings, arguments.topic, wanted)
+        decoder = Decoder(settings.input, keep=arguments.keep or settings.output.kept_paths)
+        return _topic_batches(settings, decoder, arguments.topic, wanted)
     if wanted != TopicRange():
         raise InputError("--from, --to and --partition need --topic")
     return ReadAhead(read_records(arguments.file, FileOptions.from_arguments(arguments)))
 
 
-def _topic_batches(settings: Settings, topic: str, wanted: TopicRange) -> Iterator[Batch]:
-    decoder = Decoder(settings.input)
+def _topic_batches(
+    settings: Settings, decoder: Decoder, topic: str, wanted: TopicRange
+) -> Iterator[Batch]:
     with open_range(settings.kafka, topic, wanted) as reader:
         for records in reader.batches(settings.batch.max_records):
-            yield list(map(decoder.decode, records))
+            yield [entry for entry in map(decoder.decode, records) if not isinstance(entry, Skip)]
 
 
 def _as_json(pair: Pair) -> object:
