@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    results.show_notes()
     if arguments.file is None and sys.stdin and sys.stdin.isatty():
         print("Type one text a line; Ctrl-D ends.", file=sys.stderr)
     batches = ReadAhead(read_records(arguments.file, FileOptions.from_arguments(arguments)))

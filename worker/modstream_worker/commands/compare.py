@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not (arguments.new_model or arguments.new_policy):
         raise InputError("nothing to compare with: give --new-model, --new-policy or both")
+    results.show_notes()
     settings = overridden_settings(arguments)
     batches = _batches(arguments, settings)
     table = Table("before", "after") if results.wants_table(arguments) else None

@@ -1,5 +1,6 @@
 """How the results of `classify` and `compare` leave the program."""
 
+import logging
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
@@ -25,6 +26,12 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
         choices=["table", "json"],
         help="default: a table on a terminal, else JSON Lines",
     )
+
+
+def show_notes() -> None:
+    """On standard error: what was noticed in the file, and each word list's count."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("modstream.policy.loading").setLevel(logging.INFO)
 
 
 def wants_table(arguments: Namespace) -> bool:
