@@ -1,13 +1,14 @@
 """Sub-command dispatch, shared by `modstream` and `modstream-train`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
-from modstream.errors import ModstreamError
+from modstream.errors import InputError, ModstreamError
 
 USAGE_ERROR = 2
 INTERRUPTED = 130
@@ -27,10 +28,20 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def write_utf8(content: bytes) -> None:
+    """For results that programs read, whose encoding must not depend on the locale."""
+    if sys.stdout is None:
+        raise InputError("standard output is closed, so the results would be lost")
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
 def dispatch(program: str, commands: Mapping[str, Command], argv: Sequence[str] | None) -> int:
     """Run one command. Only its module is imported, which keeps start-up short."""
     if sys.stderr is None:  # it was closed, and `print` would send messages to standard output
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may have no Chinese
     words = sys.argv[1:] if argv is None else list(argv)
     parser = argparse.ArgumentParser(prog=program)
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")

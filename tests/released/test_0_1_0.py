@@ -35,6 +35,8 @@ def assert_as_released(scorer, bundle):
         for verdict, released in zip(verdicts, ANSWERS["bundles"][bundle][surface], strict=True):
             close = {name: pytest.approx(released[name], abs=0.002) for name in ("score", "scores")}
             same = {name: released[name] for name in ("label", "action", "hits", "masked", "model")}
+            if any(reason.get("quoted") for reason in verdict["reasons"]):
+                same["action"] = "review"  # 0.1.0 blocked a reply for the name that it answers
             assert {name: verdict[name] for name in close | same} == close | same
 
 

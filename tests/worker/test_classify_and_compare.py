@@ -37,13 +37,11 @@ def write(tmp_path):
     return file
 
 
-def test_the_example_policy_does_what_its_comments_say(run):
-    arguments = EXAMPLES / "comments.txt", "--policy", EXAMPLES / "policy.toml", "--mask"
-    status, verdicts, _ = run("classify", *arguments)
+def test_each_line_is_judged_and_masked_by_the_policy(run, write):
+    texts, policy = write("in.txt", "你好\n\n请加 薇❤信"), write("a.toml", 'deny = ["加薇信"]')
+    status, verdicts, _ = run("classify", texts, "--policy", policy, "--mask")
     assert status == 0
-    assert [verdict["id"] for verdict in verdicts] == list(range(1, 12))
-    masked = [verdict["masked"] for verdict in verdicts if verdict["hits"]]
-    assert masked == ["内部优惠券，***** 领取", "招兼职**，日结三百"]
+    assert [(v["id"], v["masked"]) for v in verdicts] == [(1, "你好"), (2, ""), (3, "请*****")]
 
 
 def test_bad_records_keep_their_place_and_set_the_exit_status(run, write):

@@ -8,11 +8,14 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
+from modstream.command_line import write_utf8
 from modstream.errors import InputError
 from modstream.json_codec import to_json
 from modstream_trainer.data.datasets import Dataset
 from modstream_trainer.evaluation.metrics import Evaluation, groups
 from modstream_trainer.evaluation.tables import Table, tables
+
+_PIPED_WIDTH = 200  # so that a name is not folded where nothing limits the line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,7 +41,7 @@ def check(arguments: Namespace, data: Dataset) -> None:
 def show(evaluation: Evaluation, arguments: Namespace) -> None:
     summary = evaluation.summary(arguments.by)
     if arguments.json:
-        print(to_json(summary).decode())
+        write_utf8(to_json(summary) + b"\n")
     else:
         for table in tables(summary):
             _print(table)
@@ -55,4 +58,7 @@ def _print(table: Table) -> None:
     grid = Grid(Column(first, overflow="fold"), *columns, box=None, pad_edge=False)
     for row in table.rows:
         grid.add_row(*(Text("".join(filter(str.isprintable, cell))) for cell in row))
-    Console().print(Text(table.title, "bold"), grid, "")
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    console.print(Text(table.title, "bold"), grid, "")

@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from modstream.command_line import write_utf8
 from modstream.errors import InputError
 from modstream.model.bundle import Bundle
 from modstream_trainer.commands import options
@@ -65,5 +66,5 @@ def run(arguments: Namespace) -> int:
     if arguments.out:
         arguments.out.write_text(text, "utf-8")
     else:
-        print(text, end="")
+        write_utf8(text.encode())
     return 0

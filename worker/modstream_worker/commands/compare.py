@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
     table = Table("before", "after") if results.wants_table(arguments) else None
     echo = arguments.echo or bool(table)
     tally = _Tally()
-    with open_moderator(settings) as before:
+    with open_moderator(settings, archive_policy=False) as before:
         after = Moderator(
             Engine(arguments.new_model, settings.device) if arguments.new_model else before.scorer,
             arguments.new_policy or settings.policy,

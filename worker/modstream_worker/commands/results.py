@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 
-from modstream.errors import InputError
+from modstream.command_line import write_utf8
 from modstream.json_codec import to_json
 
 SOME_RECORDS_FAILED = 1
@@ -36,13 +36,12 @@ def show_notes() -> None:
 
 def wants_table(arguments: Namespace) -> bool:
     if sys.stdout is None:
-        raise InputError("standard output is closed, so the results would be lost")
+        return False
     return arguments.output == "table" if arguments.output else sys.stdout.isatty()
 
 
 def write_json_lines(values: Iterable[object]) -> None:
-    sys.stdout.buffer.write(b"".join([to_json(value) + b"\n" for value in values]))
-    sys.stdout.buffer.flush()
+    write_utf8(b"".join([to_json(value) + b"\n" for value in values]))
 
 
 def exit_status(failed: int, total: int) -> int:

@@ -1,6 +1,5 @@
 """Verdicts as a table that grows row by row. Users' text cannot drive the terminal."""
 
-import sys
 from collections.abc import Sequence
 
 import regex
@@ -35,7 +34,6 @@ class Table:
         self._console = Console(highlight=False, soft_wrap=True)
         self._titles = verdict_titles
         self._id_width = 0
-        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
     def add(self, rows: Sequence[Sequence[Verdict | Failure]]) -> None:
         if not rows:
