@@ -1,7 +1,7 @@
-"""The model card's table on COLD: five classifiers, each trained on COLD's training file alone.
+"""Baselines on COLD: five classifiers, each trained on COLD's training file alone.
 
     pip install gensim bicleaner-ai-glove
-    python trainer/recipes/baselines.py DATA OUT [STEP ...]
+    python -m benchmarks.baselines DATA OUT [STEP ...]
 
 The steps are `vectors`, which needs those two libraries, and the names in ROWS; by default, all.
 Epochs and thresholds are chosen on the dev file. Each model then sees the test file once.

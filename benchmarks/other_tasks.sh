@@ -1,7 +1,7 @@
 #!/bin/sh
 # The trainer on other tasks: the figures in docs/training.md.
 #
-#   sh trainer/recipes/other_tasks.sh DATA OUT [clothing] [sentiment] [emotion] [stars] [tweets]
+#   sh benchmarks/other_tasks.sh DATA OUT [clothing] [sentiment] [emotion] [stars] [tweets]
 #
 # CHINESE and ENGLISH name the encoders. With EXPORT=no the models are only trained, which suits
 # a GPU host; a later run finds them in OUT and exports them.
