@@ -60,8 +60,8 @@ def run(arguments: Namespace) -> int:
     for surface, categories in tables.items():
         for category, limits in categories.items():
             if limits.remark:
-                place = " on ".join(filter(None, [category or "sensitive", surface]))
-                logger.warning("%r: %s", place, limits.remark)
+                place = f" on {surface!r}" if surface else ""
+                logger.warning("%s%s: %s", category or "sensitive", place, limits.remark)
     text = with_thresholds(arguments.policy, arguments.out, sample.model, tables, tuner)
     if arguments.out:
         arguments.out.write_text(text, "utf-8")

@@ -1,6 +1,7 @@
 """Writes fitted thresholds into a policy file, and leaves the rest of it as it was."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from modstream.files.decoding import decode_all
 from modstream.scoring import ModelInfo
 from modstream_trainer.evaluation.tuning import Tables, Tuner
 
+_THRESHOLDS = ("review_at", "block_at")
 _HEADING = "# Fitted for model "
 
 
@@ -18,8 +20,12 @@ def with_thresholds(
 ) -> str:
     """The policy `start`, to be saved as `out`. Without `out`, it names lists by whole paths."""
     lines = decode_all(start.read_bytes()) if start else []
-    kept = (line for line in lines if not line.startswith(_HEADING))
-    policy: Any = tomlkit.parse("".join(kept).replace("\r\n", "\n"))
+    source = "".join(line for line in lines if not line.startswith(_HEADING)).replace("\r\n", "\n")
+    if model.task != "multi-label":
+        # Keys that tomlkit adds would part the first table from the comment above it.
+        missing = [name for name in _THRESHOLDS if name not in tomlkit.parse(source)]
+        source = "".join(f"{name} = 1\n" for name in missing) + source
+    policy: Any = tomlkit.parse(source)
     for words in policy.get("lists", []):
         if start and "file" in words:
             words["file"] = _as_seen_from(out, start, words["file"])
@@ -29,13 +35,14 @@ def with_thresholds(
             scope.pop("categories", None)  # its one category would override what is written here
         for category, limits in categories.items():
             table = _table(scope, "categories", category) if model.task == "multi-label" else scope
-            for name, threshold in zip(("review_at", "block_at"), limits[:2], strict=True):
+            for name, threshold in zip(_THRESHOLDS, limits[:2], strict=True):
                 table[name] = threshold
                 if not isinstance(table, tomlkit.items.InlineTable):
                     table[name].comment(
                         f"at or above: {tuner.effect(surface, category, threshold)}"
                     )
-    return f"{_HEADING}{model.digest}\n{policy.as_string().lstrip()}"
+    spaced = re.sub(r"(# at or above: .*\n)(?=[\[#])", r"\1\n", policy.as_string().lstrip())
+    return f"{_HEADING}{model.digest}\n{spaced}"
 
 
 def _table(parent: Any, group: str, name: str) -> Any:

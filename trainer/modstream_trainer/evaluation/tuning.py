@@ -133,8 +133,6 @@ class Tuner:
             remark = f"no threshold reaches a precision of {precision:g}"
         elif block_at < old.block_at and traffic.rows_at(block_at) * (1 - precision) < 1:
             block_at, remark = old.block_at, "too few texts to vouch for a lower block_at"
-        if self._goals.review_budget:
-            return Limits(min(traffic.best_f1(), block_at), block_at, remark)
         review_at = traffic.best_f1()
         return Limits(review_at, max(review_at, block_at), remark)
 
