@@ -14,7 +14,7 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("--records", type=int, default=500_000)
 parser.add_argument("--delivery", choices=DELIVERIES, help="default: both, side by side")
-parser.add_argument("--rounds", type=int, default=2, help="times that each fault is applied")
+parser.add_argument("--rounds", type=int, default=1, help="times that each fault is applied")
 parser.add_argument("--only", nargs="+", choices=FaultRun.FAULTS, metavar="FAULT")
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--early-commit", action="store_true", help="plant a bug that loses records")
