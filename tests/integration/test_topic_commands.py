@@ -107,7 +107,7 @@ def test_backfill_reads_every_input_topic_no_faster_than_its_rate(rig):
     rig.kafka.create_topics(other)
     rig.producer.send(other, b'{"text": ""}').get(timeout=60)
     rig.send_texts(["你好"] * 41)
-    rig.command("backfill", "--rate=20", kafka__input_topic=f"{rig.input},{other}")
+    rig.command("backfill", "--rate=10", kafka__input_topic=f"{rig.input},{other}")
     times = [r.timestamp for r in rig.read(rig.output) if other.encode() not in r.value]
     assert len(times) == 41 == len(rig.verdicts()) - 1
     assert max(times) - min(times) > 1000

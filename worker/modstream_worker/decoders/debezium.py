@@ -23,6 +23,8 @@ class Skip(StrEnum):
 
 def read_change(document: Any, fields: Fields) -> Item | Failure | Skip:
     """Raises `ItemError`."""
+    if isinstance(document, dict) and document.keys() == {"schema", "payload"}:
+        document = document["payload"]  # Kafka Connect's JSON, with schemas enabled
     match document:
         case {"op": "c" | "r", "after": after}:  # an insert, or a snapshot's read
             return _read_row(after, fields)
@@ -32,8 +34,6 @@ def read_change(document: Any, fields: Fields) -> Item | Failure | Skip:
             return Skip.DELETE
         case {"op": "t" | "m"}:  # a truncation, or a logical message
             return Skip.NO_ROW
-        case {"schema": _, "payload": payload}:  # Kafka Connect's JSON, with schemas enabled
-            return read_change(payload, fields)
     raise ItemError(Cause.WRONG_TYPE, "the record is not a Debezium change event")
 
 
