@@ -18,18 +18,25 @@ SHOWINGS = {
     "cold": 0.9,
     "swsr": 0.25,
     "written": 0.5,
-    "harms": 2.2,
-    "self_harm": 2.0,
-    "spam": 2.0,
-    "insults": 1.0,
-    "read": 0.6,
+    "harms": 1.6,
+    "self_harm": 1.5,
+    "spam": 1.5,
+    "insults": 0.6,
+    "read": 0.5,
     "unread": 0.12,
     "english": 0.4,
     "tweets": 0.08,
     "suspect": 0.5,
     "ordinary": 0.04,
 }
-COUNTER_SPEECH_SHOWINGS = 2.5  # for COLD's and SWSR's
+# The harmless kinds that are most often mistaken for abuse are shown more than their source.
+KIND_SHOWINGS = {
+    ("cold", "counter_speech"): 3.0,
+    ("swsr", "counter_speech"): 2.0,
+    ("written", "counter_speech"): 0.9,
+    ("written", "clean_complaint"): 1.3,
+    ("ordinary", "review"): 0.4,
+}
 REAL_HARM_SHOWINGS = 1.5  # for the forum rows that were read as harmful
 # How many texts one pass makes by each rule.
 COMPOSED, PIOUS, REPORTED, AMONG, PADDED, NAMES = 3000, 6000, 1500, 6000, 3000, 1500
@@ -69,8 +76,7 @@ class Augmenter:
 
     def _one_pass(self, rng: Random) -> Iterator[Example]:
         for row in self._rows:
-            objects = row.kind == "counter_speech" and row.source in ("cold", "swsr")
-            showings = COUNTER_SPEECH_SHOWINGS if objects else SHOWINGS[row.source]
+            showings = KIND_SHOWINGS.get((row.source, row.kind), SHOWINGS[row.source])
             if row.source == "read" and not row.harmless:
                 showings = REAL_HARM_SHOWINGS
             for _ in range(int(showings + rng.random())):

@@ -27,7 +27,7 @@ from modstream_trainer.training.runs import Run, record_data
 from modstream_trainer.training.supervised import Examples, fit
 
 PASSES = 4
-SCHEDULE = Schedule(epochs=1, batch_size=128, learning_rate=7e-4, word_learning_rate=4e-3)
+SCHEDULE = Schedule(epochs=1, batch_size=128, learning_rate=5e-4)
 WINDOW_OVERLAP = 32
 PUBLIC_SETS = "cold swsr ordinary reviews davidson forums abuse spam self-harm checks"
 _IDENTITY = "examples and settings"

@@ -36,7 +36,6 @@ class Schedule:
     batch_size: int = 32
     learning_rate: float = 4e-5
     head_learning_rate: float = 1e-3  # for parts that start untrained
-    word_learning_rate: float | None = None  # for embedding tables; default: `learning_rate`
     accumulate: int = 1  # batches per step
     precision: str | None = None  # "no", "fp16" or "bf16"; default: bf16 on a GPU that has it
     patience: int = 2  # epochs without a better validation score before stopping
@@ -126,14 +125,11 @@ def _rate_share(step: int, steps: int) -> float:
 def _optimizer(
     objective: nn.Module, untrained: nn.Module | None, schedule: Schedule
 ) -> torch.optim.Optimizer:
-    rates = dict.fromkeys(_learning(objective).values(), schedule.learning_rate)
-    for module in objective.modules():
-        if isinstance(module, nn.Embedding) and schedule.word_learning_rate:
-            rates[module.weight] = schedule.word_learning_rate
-    rates |= dict.fromkeys(untrained.parameters() if untrained else (), schedule.head_learning_rate)
+    new = set(untrained.parameters()) if untrained else set()
+    learning = _learning(objective).values()
     groups = [
-        {"params": [p for p, own in rates.items() if own == rate and p.requires_grad], "peak": rate}
-        for rate in dict.fromkeys(rates.values())
+        {"params": [p for p in learning if p not in new], "peak": schedule.learning_rate},
+        {"params": [p for p in learning if p in new], "peak": schedule.head_learning_rate},
     ]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
