@@ -6,7 +6,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -50,6 +49,7 @@ class TritonPythonModel:
     """Triton gives an instance nothing new until `execute` returns.
 
     So only quick requests are answered there. The others take turns in threads, and answer later.
+    Do not update a custom metric from those threads: that crashes Triton 2.51.
     """
 
     def initialize(self, arguments: Mapping[str, str]) -> None:
@@ -59,20 +59,22 @@ class TritonPythonModel:
         self._engine.warm_up()
         self._quick_cost = turn_tokens(device)
         self._threads = ThreadPoolExecutor(_LONG_REQUESTS_AT_ONCE, "modstream-request")
-        self._open_requests = _OpenRequests(arguments)
 
     def execute(
         self, requests: Sequence[backend.InferenceRequest]
-    ) -> list[backend.InferenceResponse | None]:
-        quick: dict[int, _Question] = {}
-        for index, request in enumerate(requests):
+    ) -> list[backend.InferenceResponse] | None:
+        quick = []
+        for request in requests:
             if (question := _Question.of(request)).is_quick(self._quick_cost):
-                quick[index] = question
+                quick.append((request, question))
             else:
-                self._open_requests.add(1)
                 self._threads.submit(self._answer_later, question, request.get_response_sender())
-        responses = dict(zip(quick, self._answer(list(quick.values())), strict=True))
-        return [responses.get(index) for index in range(len(requests))]
+        responses = self._answer([question for _, question in quick])
+        if len(quick) == len(requests):
+            return responses
+        for (request, _), response in zip(quick, responses, strict=True):
+            _send(request.get_response_sender(), response)
+        return None
 
     def finalize(self) -> None:
         self._threads.shutdown()
@@ -80,8 +82,7 @@ class TritonPythonModel:
     def _answer_later(self, question: _Question, sender: backend.InferenceResponseSender) -> None:
         with abandoned_when(sender.is_cancelled):
             [response] = self._answer([question])
-        self._open_requests.add(-1)
-        sender.send(response, backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+        _send(sender, response)
 
     def _answer(self, questions: Sequence[_Question]) -> list[backend.InferenceResponse]:
         if not questions:
@@ -113,25 +114,6 @@ class TritonPythonModel:
         return scores
 
 
-class _OpenRequests:
-    """A gauge of the requests in threads, which Triton's own queue metrics no longer see."""
-
-    def __init__(self, arguments: Mapping[str, str]) -> None:
-        self._family = self._gauge = None
-        with suppress(backend.TritonModelException):  # Triton's metrics are switched off
-            self._family = backend.MetricFamily(
-                name="modstream_triton_long_requests",
-                description="Long requests that are waiting or taking turns",
-                kind=backend.MetricFamily.GAUGE,
-            )
-            labels = {"model": arguments["model_name"], "version": arguments["model_version"]}
-            self._gauge = self._family.Metric(labels=labels)
-
-    def add(self, change: int) -> None:
-        if self._gauge:
-            self._gauge.increment(change)
-
-
 def _device(arguments: Mapping[str, str]) -> str:
     if arguments["model_instance_kind"] == "GPU":
         return f"cuda:{arguments['model_instance_device_id']}"
@@ -141,6 +123,10 @@ def _device(arguments: Mapping[str, str]) -> str:
             "has no GPU, or the NVIDIA driver is too old for this Triton (see its log above)"
         )
     return "cpu"
+
+
+def _send(sender: backend.InferenceResponseSender, response: backend.InferenceResponse) -> None:
+    sender.send(response, backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
 
 
 def _column(request: backend.InferenceRequest, name: str) -> NDArray[np.generic]:

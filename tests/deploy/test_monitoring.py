@@ -80,9 +80,9 @@ def dashboard_queries():
     return {target["expr"].replace("$__rate_interval", "1m") for target in targets}
 
 
-def autoscaler_query():
+def autoscaler_queries():
     scaler = yaml.safe_load((K8S / "components/keda-triton/scaled-object.yaml").read_text())
-    return scaler["spec"]["triggers"][0]["metadata"]["query"]
+    return {trigger["metadata"]["query"] for trigger in scaler["spec"]["triggers"]}
 
 
 def alert_selectors():
@@ -123,7 +123,7 @@ def test_every_dashboard_query_and_alert_metric_has_data_under_load(
     policy = tmp_path / "policy.toml"
     policy.write_text('deny = ["加薇信"]', encoding="utf-8")
     api, api_metrics, console = free_port(), free_port(), free_port()
-    without_data = dashboard_queries() | alert_selectors() | {autoscaler_query()}
+    without_data = dashboard_queries() | alert_selectors() | autoscaler_queries()
     with Rig(kafka, redis__url=redis.url, triton__url=triton.address, policy=policy) as rig:
         http_settings = rig.environment | variables(http__port=api, metrics__port=api_metrics)
         rig.enter_context(Sandbox("http")).spawn([*MODSTREAM, "serve"], http_settings)

@@ -6,13 +6,13 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
 
+import psutil
 import pytest
 
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.http.server import DRAIN_SECONDS
 from tests.deploy.support import DEPLOY
 from tests.http_server import HttpServer
-from tests.rig import metric
 from tests.waiting import eventually
 
 AT_ONCE = 8
@@ -45,16 +45,18 @@ def test_in_process_others_are_served_and_the_work_stops_when_its_clients_leave(
 
 
 def test_through_triton_others_are_served_and_triton_drops_the_work_too(triton):
-    def long_requests():
-        return metric(triton.metrics_port, "modstream_triton_long_requests")
+    [backend] = psutil.Process(triton.pid).children()
+
+    def is_busy():
+        return backend.cpu_percent(0.5) > 5
 
     with HttpServer(batch__in_flight=AT_ONCE, triton__url=triton.address) as server:
         with maximal_texts_in_flight(server):
-            eventually(lambda: long_requests() == AT_ONCE)
+            eventually(is_busy)
             assert_others_are_served(server)
             probe = [sys.executable, DEPLOY / "triton-probe.py", str(triton.http_port)]
             subprocess.run(probe, check=True, timeout=30)
-        eventually(lambda: long_requests() == 0, 20)
+        eventually(lambda: not is_busy(), 20)
         assert server.moderate(text="还在吗")["action"]
 
 

@@ -16,7 +16,6 @@ from modstream.model.bundle import TRITON_MODEL, Bundle, model_repository
 from modstream.scoring import MAX_TEXT_CHARACTERS, ModelInfo, Status
 from modstream_worker.stack import Triton
 from tests.models import copy_repository
-from tests.rig import metric
 from tests.waiting import eventually
 
 TEXTS = ["你真是个蠢货", "今天天气不错", "", "a\udc00b", "末尾\0", "很长的帖子。" * 400]
@@ -34,6 +33,7 @@ class TritonPythonModel(triton_model.TritonPythonModel):
         if b"the next" in values:
             next_came.set()
         if b"waits for the next" in values:
+            print("is waiting", flush=True)
             assert next_came.wait(30)
         if b"poison" in values:
             raise RuntimeError("out of memory")
@@ -59,7 +59,7 @@ def fragile(provider, tmp_path_factory):
         yield server
 
 
-def infer(server, texts, *outputs, explain=False):
+def infer(server, texts, *outputs, explain=False, seconds=60):
     values = [t if isinstance(t, bytes) else t.encode(errors="surrogatepass") for t in texts]
     inputs = [grpc.InferInput("text", [len(texts), 1], "BYTES")]
     inputs[0].set_data_from_numpy(np.array(values, object)[:, None])
@@ -68,7 +68,7 @@ def infer(server, texts, *outputs, explain=False):
         inputs[1].set_data_from_numpy(np.ones((len(texts), 1), bool))
     wanted = [grpc.InferRequestedOutput(name) for name in outputs]
     with grpc.InferenceServerClient(server.address) as client:
-        result = client.infer(TRITON_MODEL, inputs, outputs=wanted, client_timeout=60)
+        result = client.infer(TRITON_MODEL, inputs, outputs=wanted, client_timeout=seconds)
     return [result.as_numpy(name) for name in outputs]
 
 
@@ -111,9 +111,24 @@ def test_a_long_request_that_fails_gets_its_error(fragile):
 def test_a_slow_explanation_holds_up_nobody_else(fragile):
     with ThreadPoolExecutor() as pool:
         explained = pool.submit(infer, fragile, ["waits for the next"], "status", explain=True)
-        eventually(lambda: metric(fragile.metrics_port, "modstream_triton_long_requests") == 1)
+        eventually(lambda: "is waiting" in fragile.log_text())
         infer(fragile, ["the next"], "status")
         assert explained.result()[0].item() == Status.OK
+
+
+def test_triton_survives_a_crowd_of_short_explained_and_cancelled_requests(triton, engine):
+    expected = engine.score(TEXTS[:2]).probabilities
+
+    def ask(number):
+        if number % 4:
+            [scores] = infer(triton, TEXTS[:2], "scores", explain=number % 2)
+            assert scores == pytest.approx(expected, abs=0.01)
+        else:
+            with pytest.raises(InferenceServerException, match="DEADLINE"):
+                infer(triton, ["很长的帖子。" * 20_000], "scores", seconds=0.05)
+
+    with ThreadPoolExecutor(12) as pool:
+        list(pool.map(ask, range(160)))
 
 
 def test_merged_requests_keep_their_own_rows_and_failures(fragile, engine):

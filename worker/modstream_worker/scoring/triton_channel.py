@@ -61,11 +61,11 @@ class TritonChannel:
     """
 
     def __init__(
-        self, settings: TritonSettings, closed: Event, *, one_replica: bool = False
+        self, settings: TritonSettings, closed: Event | None = None, *, one_replica: bool = False
     ) -> None:
         if settings.tls:
             load_certificates(settings, "TRITON")  # gRPC would report only a timeout
-        self._settings, self._closed = settings, closed
+        self._settings, self._closed = settings, closed or Event()
         self._options = [*_OPTIONS, _ANY_ONE if one_replica else _EACH_IN_TURN]
         self._sending = Lock()  # `async_infer` would mix up the answers of two threads
         self._client = self._connect()
