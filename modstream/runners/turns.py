@@ -10,7 +10,6 @@ from itertools import islice
 import numpy as np
 
 from modstream.abandoning import stop_if_abandoned
-from modstream.cost import within_budget
 from modstream.runners import Runner
 from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
@@ -32,8 +31,8 @@ class InTurns:
         if len(windows.ids) <= self.turn_tokens:
             return self._runner.submit(windows)
         rotation = _rotation(os.getpid())
-        turns = within_budget(windows.lengths.tolist(), self.turn_tokens)
-        unstarted = (rotation.submit(self._run, windows, rows) for rows in turns)
+        turns = list(windows.similar_lengths(self.turn_tokens))  # the CPU pads each batch
+        unstarted = (rotation.submit(self._run, windows.take(rows)) for rows in turns)
         started = deque(islice(unstarted, _TURNS_AT_ONCE))
 
         def wait() -> Floats:
@@ -42,7 +41,7 @@ class InTurns:
                 logits.append(started.popleft().result())
                 stop_if_abandoned()
                 started.extend(islice(unstarted, 1))
-            return np.concatenate(logits)
+            return np.concatenate(logits)[np.argsort(np.concatenate(turns))]
 
         return wait
 
@@ -52,10 +51,8 @@ class InTurns:
     def warm_up(self) -> None:
         self._runner.warm_up()
 
-    def _run(self, windows: Sequences, rows: slice) -> Floats:
-        lengths = windows.lengths[rows]
-        ids = windows.ids[windows.starts[rows.start] :][: lengths.sum()]
-        return self._runner.submit(Sequences(ids, lengths))()
+    def _run(self, windows: Sequences) -> Floats:
+        return self._runner.submit(windows)()
 
 
 @cache

@@ -31,7 +31,8 @@ def check_repository(repository: Path) -> None:
 
 def verify(bundle: Bundle, trained: Model, texts: Sequence[str], limit: Drift) -> Drift:
     """How far the served scores stray from the trained network's. Refuses more than `limit`."""
-    served, wanted = served_probabilities(bundle, texts), trained.probabilities(texts)
+    served = served_probabilities(bundle, texts, early_exit=False)  # as deep as `trained` goes
+    wanted = trained.probabilities(texts)
     if bundle.spec.unsure:  # either stage may have answered
         full = Model.load(bundle.folder / FULL_STAGE).probabilities(texts)
         nearer = np.abs(served - full).max(axis=1) < np.abs(served - wanted).max(axis=1)
