@@ -110,7 +110,14 @@ def test_surfaces_with_enough_texts_get_their_own_thresholds(tune):
 
 
 @pytest.mark.parametrize(
-    "nickname", ["[surfaces.nickname]\nblock_at = 0.3", "surfaces = {nickname = {block_at = 0.3}}"]
+    "nickname",
+    [
+        "[surfaces.nickname]\nblock_at = 0.3",
+        "surfaces = {nickname = {block_at = 0.3}}",
+        "surfaces.nickname.block_at = 0.3",
+        "categories.abuse.review_at = 0.2\nsurfaces.nickname.categories.abuse.block_at = 0.3",
+        "[surfaces.nickname]\nblock_at = 0.3\n[categories.ads]\n[surfaces.post]\nblock_at = 0.8",
+    ],
 )
 def test_the_starting_policy_keeps_its_lists_surfaces_and_comments(tune, tmp_path, nickname):
     (tmp_path / "words.txt").write_text("加微信\n", "utf-8")
@@ -128,3 +135,9 @@ def test_the_command_prints_a_policy_or_replaces_one(train, bundle, comments):
     Path("policy.toml").write_text('deny = ["加微信"]\n', "utf-8")
     train(f"{line} --policy policy.toml --out policy.toml")
     assert tomllib.loads(Path("policy.toml").read_text("utf-8")) == policy | {"deny": ["加微信"]}
+
+
+def test_fitting_a_fitted_policy_again_changes_nothing(tune, tmp_path):
+    first, _ = tune(HARMS, MIXED, "[surfaces.nickname]\nblock_at = 0.3")
+    second, _ = tune(HARMS, MIXED, (tmp_path / "fitted" / "policy.toml").read_text("utf-8"))
+    assert second.digest == first.digest

@@ -52,7 +52,7 @@ class Evaluation:
     @cached_property
     def unnamed(self) -> np.ndarray:  # [rows]
         """Rows that say only `sensitive`, among rows that name categories."""
-        return np.isnan(self.data.targets).any(axis=1)
+        return np.any(np.isnan(self.data.targets), axis=1)
 
     @cached_property
     def flagged(self) -> np.ndarray:  # [rows]
