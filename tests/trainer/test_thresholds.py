@@ -119,13 +119,14 @@ def test_surfaces_with_enough_texts_get_their_own_thresholds(tune):
         "[surfaces.nickname]\nblock_at = 0.3\n[categories.ads]\n[surfaces.post]\nblock_at = 0.8",
     ],
 )
-def test_the_starting_policy_keeps_its_lists_surfaces_and_comments(tune, tmp_path, nickname):
+def test_the_starting_policy_keeps_its_lists_and_surfaces(tune, tmp_path, caplog, nickname):
     (tmp_path / "words.txt").write_text("加微信\n", "utf-8")
     start = f'review = ["刷单"] # ours\n{nickname}\n[[lists]]\nkind = "deny"\nfile = "words.txt"'
     extra = [Item("刷单"), Item("加微信"), Item("0.35", surface="nickname")]
     _, actions = tune(HARMS, MIXED + [(item, "normal") for item in extra], start)
     assert actions[-3:] == ["review", "block", "block"]
-    assert "# ours" in (tmp_path / "fitted" / "policy.toml").read_text("utf-8")
+    commented = "# ours" in (tmp_path / "fitted" / "policy.toml").read_text("utf-8")
+    assert commented != nickname.startswith("categories.") == ("comments could not" in caplog.text)
 
 
 def test_the_command_prints_a_policy_or_replaces_one(train, bundle, comments):

@@ -1,7 +1,10 @@
 """Writes fitted thresholds into a policy file, and leaves the rest of it as it was."""
 
+import logging
 import os
 import re
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ from modstream_trainer.evaluation.tuning import Tables, Tuner
 
 _THRESHOLDS = ("review_at", "block_at")
 _HEADING = "# Fitted for model "
+
+logger = logging.getLogger(__name__)
 
 
 def with_thresholds(
@@ -41,8 +46,17 @@ def with_thresholds(
                     table[name].comment(
                         f"at or above: {tuner.effect(surface, category, threshold)}"
                     )
-    spaced = re.sub(r"(# at or above: .*\n)(?=[\[#])", r"\1\n", policy.as_string().lstrip())
-    return f"{_HEADING}{model.digest}\n{spaced}"
+    return f"{_HEADING}{model.digest}\n{_written(policy)}"
+
+
+def _written(policy: tomlkit.TOMLDocument) -> str:
+    text = re.sub(r"(# at or above: .*\n)(?=[\[#])", r"\1\n", policy.as_string().lstrip())
+    with suppress(tomllib.TOMLDecodeError):
+        if tomllib.loads(text) == policy.unwrap():
+            return text
+    # tomlkit can put a new table among dotted keys, which would then fall inside it.
+    logger.warning("the policy's layout and comments could not be kept; its content is")
+    return tomlkit.dumps(policy.unwrap())
 
 
 def _table(parent: Any, group: str, name: str) -> Any:
