@@ -87,6 +87,9 @@ class WorkerProcess(Sandbox):
         eventually(lambda: self.passes("readyz"))
         return self
 
+    def wait_for_log(self, words):
+        eventually(lambda: words in self.log_text())
+
     def exit_status(self, seconds=30):
         eventually(lambda: not self.alive(), seconds)
         return self.wait()

@@ -87,7 +87,7 @@ def test_a_topic_recreated_while_the_worker_is_stopped_is_read_from_its_start(ri
 def test_a_worker_outlives_a_deleted_input_topic(rig):
     worker = rig.worker().ready()
     rig.admin.delete_topics([rig.input])
-    eventually(lambda: f"no topic {rig.input}" in worker.log_text())
+    worker.wait_for_log(f"no topic {rig.input}")
     assert not worker.passes("readyz")
     rig.kafka.create_topics(rig.input, partitions=2)
     wait_for_verdicts(rig, send(rig, "new", 3))

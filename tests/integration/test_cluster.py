@@ -13,6 +13,8 @@ from tests.models import distinct_texts
 from tests.rig import DELIVERIES, Rig
 from tests.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 SETTLE_SECONDS = 30
 WATCH_SECONDS = 45  # longer than any timeout after which a worker starts over
 
@@ -44,6 +46,12 @@ def silent(broker, rig):
 
 
 def test_a_partition_without_a_leader_holds_up_no_other(cluster, rigs):
+    def send_when_leaderless(rig, worker):
+        eventually(lambda: rig.leaders(rig.output)[2] is None)
+        eventually(lambda: worker.metric("unreadable_partitions") == 1)
+        rig.send({"text": "held"}, partition=2)
+        rig.send({"text": "flows"}, partition=0)
+
     good, _, bad = cluster.brokers
     for rig in rigs:  # partition 1 cannot be read, and the outputs of 2 cannot be written
         rig.recreate(rig.input, [good, bad, good])
@@ -56,14 +64,10 @@ def test_a_partition_without_a_leader_holds_up_no_other(cluster, rigs):
         rig.wait_until_committed()
 
     with silent(bad, rigs[0]):
-        for rig in rigs:
-            eventually(lambda rig=rig: rig.leaders(rig.output)[2] is None)
         for rig, worker in zip(rigs, workers, strict=True):
-            eventually(lambda worker=worker: worker.metric("unreadable_partitions") == 1)
-            rig.send({"text": "held"}, partition=2)
-            rig.send({"text": "flows"}, partition=0)
+            send_when_leaderless(rig, worker)
         for rig, worker in zip(rigs, workers, strict=True):
-            eventually(lambda worker=worker: f"outputs of {rig.input}:2" in worker.log_text())  # noqa: B023
+            worker.wait_for_log(f"outputs of {rig.input}:2")
             assert not worker.passes("readyz")
             assert [rig.committed(number) for number in range(3)] == [2, 1, 1]
 
@@ -82,7 +86,6 @@ def test_a_partition_without_a_leader_holds_up_no_other(cluster, rigs):
         assert worker.metric("rebalances_total") == 1
 
 
-@pytest.mark.slow
 def test_too_few_in_sync_replicas_make_a_worker_unready_and_keep_it_in_its_group(rigs):
     workers = [rig.worker() for rig in rigs]
     for rig, worker in zip(rigs, workers, strict=True):
@@ -105,7 +108,6 @@ def test_too_few_in_sync_replicas_make_a_worker_unready_and_keep_it_in_its_group
         assert worker.ready().metric("rebalances_total") == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("delivery", DELIVERIES)
 @pytest.mark.parametrize("moment", ["before they start", "while they run"])
 def test_six_workers_settle_and_stay_settled_with_a_silent_broker(

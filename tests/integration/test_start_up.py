@@ -4,7 +4,6 @@ import pytest
 
 from modstream_worker.stack.service import HOST, free_port
 from tests.rig import Rig
-from tests.waiting import eventually
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +33,7 @@ def test_a_wrong_setting_is_named(rig, settings, named):
 
 def test_a_worker_waits_for_triton_alive_but_not_ready_and_can_be_stopped(rig):
     worker = rig.worker(triton__url=f"{HOST}:{free_port()}")
-    eventually(lambda: "model is down" in worker.log_text())
+    worker.wait_for_log("model is down")
     assert worker.passes("healthz")
     assert not worker.passes("readyz")
     worker.stop()
