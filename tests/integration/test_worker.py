@@ -127,6 +127,21 @@ def test_junk_that_expands_enormously_does_not_exhaust_memory(rig):
     assert worker.peak_megabytes() < 400
 
 
+def test_large_batches_in_many_partitions_are_not_all_expanded_at_once(kafka, triton):
+    with Rig(kafka, 8, {"max.message.bytes": "2000"}, triton__url=triton.address) as rig:
+        options = {"batch_size": 70_000_000, "linger_ms": 60_000}
+        producer = rig.open_producer(compression_type="zstd", **options)
+        for partition in range(8):
+            for _ in range(20):
+                producer.send(rig.input, b"x" * 3_000_000, partition=partition)
+            producer.flush()
+        worker = rig.worker()
+        rig.wait_until_committed()
+        assert reasons(rig) == ["not_json"] * 160
+        print(f"peak: {worker.peak_megabytes():.0f} MB")
+        assert worker.peak_megabytes() < 400
+
+
 def test_a_record_with_ten_million_headers_does_not_exhaust_memory(rig, monkeypatch):
     record = bytearray(b"\0\0\0\x01\x01")  # no attributes, deltas, key or value
     encode_varint(10_000_000, record.append)

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 OVERDUE_SECONDS = 10.0
 _STALE_SECONDS = 5.0  # of metadata, which is asked for every second
 _RECONNECT_SECONDS = 30.0
+_MOST_EXPANDED_BYTES = 32 << 20
 _IDLE_POLL_MS = 200
 _SHORT_POLL_MS = 10
 _SILENCE = "no broker answers"
@@ -124,9 +125,7 @@ class Member(AsyncConsumerRebalanceListener):
 
         Nothing if partitions moved meanwhile.
         """
-        # After a freeze, the positions may be those of a topic that has since been recreated.
-        stale = self._consumer.seconds_since_metadata() > _STALE_SECONDS
-        self._pause(self._consumer.assignment() if stale else full)
+        self._pause({*full, *self._not_to_read()})
         generation = self.generation
         records: list[ConsumerRecord] = []
         wait_ms, closes_at = float(_SHORT_POLL_MS if full else _IDLE_POLL_MS), None
@@ -165,6 +164,15 @@ class Member(AsyncConsumerRebalanceListener):
         if time.monotonic() - self._in_step_at > OVERDUE_SECONDS:
             return "cannot commit offsets"
         return None
+
+    def _not_to_read(self) -> set[TopicPartition]:
+        # After a freeze, the positions may be those of a topic that has since been recreated.
+        if self._consumer.seconds_since_metadata() > _STALE_SECONDS:
+            return self._consumer.assignment()
+        begun = self._consumer.expanded_bytes()
+        if sum(begun.values()) > _MOST_EXPANDED_BYTES:  # finish those before expanding more
+            return self._consumer.assignment() - begun.keys()
+        return set()
 
     def _note_commit(self, offsets: Offsets, result: object) -> None:
         if not isinstance(result, Exception):

@@ -35,6 +35,10 @@ class Consumer(KafkaConsumer):
         )
         return {each: position.offset for each, position in positions if position}
 
+    def expanded_bytes(self) -> dict[TopicPartition, int]:
+        """Of the batch that each partition is partway through. Pausing it keeps that in memory."""
+        return self._fetcher.expanded_bytes()
+
     def committed_offsets(
         self, partitions: Collection[TopicPartition], timeout_ms: int
     ) -> dict[TopicPartition, OffsetAndMetadata]:

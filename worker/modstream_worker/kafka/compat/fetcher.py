@@ -14,7 +14,12 @@ _RECORDS_PER_STEP = 8
 class Fetcher(fetcher.Fetcher):
     class PartitionRecords(fetcher.Fetcher.PartitionRecords):
         def _unpack_records(self, partition: Any, batches: Any, *rest: Any) -> Iterator[Any]:
-            return super()._unpack_records(partition, BoundedBatches(batches), *rest)
+            self.batches = BoundedBatches(batches)
+            return super()._unpack_records(partition, self.batches, *rest)
+
+    def expanded_bytes(self) -> dict[Any, int]:
+        begun = (self._next_partition_records, *self._paused_partition_records.values())
+        return {part.topic_partition: part.batches.expanded_bytes for part in begun if part}
 
     def _append(self, drained: Any, part: Any, places: int, *rest: Any) -> int:
         """A large record takes several of a poll's places, which bounds the poll in bytes."""

@@ -56,9 +56,15 @@ class BoundedBatches:
 
     def __init__(self, batches: Any) -> None:
         self._batches = batches
+        self._current: Any = None
+
+    @property
+    def expanded_bytes(self) -> int:
+        """Of the batch that is being read."""
+        return len(self._current._buffer) if self._current is not None else 0
 
     def next_batch(self) -> Any:
-        batch = self._batches.next_batch()
+        batch = self._current = self._batches.next_batch()
         if isinstance(batch, DefaultRecordBatch):
             batch.__class__ = _BoundedBatch
         return batch
@@ -71,6 +77,7 @@ class _BoundedBatch(DefaultRecordBatch):
         next_offset, stand_in = self.base_offset, _UNREAD
         try:
             if (content := self._expanded()) is not None:
+                self._buffer = content
                 for record in self._parse(content):
                     yield record
                     next_offset = record.offset + 1
