@@ -31,7 +31,12 @@ class _Batch(NamedTuple):
     owners: Value  # [tokens], the window of each
     positions: Value  # [tokens], the place of each in its window
     rows: Value  # [windows, longest], each window's tokens, padded with its last
-    mask: Value  # [windows, 1, 1, longest], added to attention scores
+    # For attention. The indices count heads' vectors, and keys are padded a little further.
+    queries: Value  # [windows, heads, longest]
+    keys: Value  # [windows, heads, padded]
+    values: Value  # [windows, heads, padded]
+    mask: Value  # [windows, 1, 1, padded], added to the scores
+    results: Value  # [tokens, heads], where each token's results lie among the queries'
 
 
 class _Translation:
@@ -61,7 +66,7 @@ class _Translation:
         return graph.serialize(bool(exits), logits=logits, **outputs)
 
     def _batch(self, lengths: Value) -> _Batch:
-        graph = self._graph
+        graph, heads = self._graph, self._shape.heads
         ends = graph("CumSum", lengths, 0)
         starts = graph("Sub", ends, lengths)
         tokens = graph("ReduceSum", lengths, keepdims=0)
@@ -69,17 +74,31 @@ class _Translation:
         opens = graph("ScatterElements", zeros, starts, graph("Expand", 1, graph("Shape", starts)))
         owners = graph("Sub", graph("CumSum", opens, 0), 1)
         positions = graph("Sub", graph("Range", 0, tokens, 1), graph("Gather", starts, owners))
+        longest = graph("ReduceMax", lengths, keepdims=0)
         # A multiple of the vector width, so that sums run in the same order in any batch.
-        longest = graph(
-            "Mul",
-            graph("Div", graph("Add", graph("ReduceMax", lengths, keepdims=0), _LANES - 1), _LANES),
-            _LANES,
+        padded = graph("Mul", graph("Div", graph("Add", longest, _LANES - 1), _LANES), _LANES)
+        firsts, lasts = (graph("Unsqueeze", each, [1]) for each in (starts, graph("Sub", ends, 1)))
+        places, padded_places = (
+            graph("Add", firsts, graph("Range", 0, size, 1)) for size in (longest, padded)
         )
-        places = graph("Add", graph("Unsqueeze", starts, [1]), graph("Range", 0, longest, 1))
-        lasts = graph("Unsqueeze", graph("Sub", ends, 1), [1])
-        mask = graph("Where", graph("Greater", places, lasts), np.float32(-np.inf), np.float32(0))
-        rows = graph("Min", places, lasts)
-        return _Batch(lengths, owners, positions, rows, graph("Unsqueeze", mask, [1, 2]))
+        rows, padded_rows = graph("Min", places, lasts), graph("Min", padded_places, lasts)
+        beyond = graph("Unsqueeze", graph("Greater", padded_places, lasts), [1, 2])
+        slots = graph("Add", graph("Mul", owners, graph("Mul", longest, heads)), positions)
+        return _Batch(
+            lengths,
+            owners,
+            positions,
+            rows,
+            *(self._head_vectors(*pair) for pair in enumerate([rows, padded_rows, padded_rows])),
+            graph("Where", beyond, np.float32(-np.inf), np.float32(0)),
+            graph("Add", graph("Unsqueeze", slots, [1]), graph("Mul", longest, range(heads))),
+        )
+
+    def _head_vectors(self, part: int, rows: Value) -> Value:
+        """Each token has a query for every head, then as many keys, then as many values."""
+        graph, heads = self._graph, self._shape.heads
+        firsts = graph("Unsqueeze", graph("Mul", rows, 3 * heads), [1])
+        return graph("Add", firsts, part * heads + np.arange(heads)[:, None])
 
     def _without_leavers(
         self, x: Value, batch: _Batch, logits: Value, exit_index: int
@@ -140,33 +159,30 @@ class _Translation:
 
     def _attend(self, qkv: Value, batch: _Batch) -> Value:
         """All windows at once. Only this step and pooling see padding."""
-        graph, heads = self._graph, self._shape.heads
-        size, head = self._shape.width // heads, np.arange(heads)
-        vectors = graph("Reshape", qkv, [-1, size])  # for each token: 3 x heads
-        firsts = graph("Unsqueeze", graph("Mul", batch.rows, 3 * heads), [1])
-        query, key, value = (  # [windows, heads, longest, size]
-            graph("Gather", vectors, graph("Add", firsts, part * heads + head[:, None]))
-            for part in range(3)
+        graph, size = self._graph, self._shape.width // self._shape.heads
+        vectors = graph("Reshape", qkv, [-1, size])
+        query, key, value = (
+            graph("Gather", vectors, part) for part in (batch.queries, batch.keys, batch.values)
         )
         scores = graph("com.microsoft.FusedMatMul", query, key, transB=1, alpha=size**-0.5)
         attended = graph("MatMul", graph("Softmax", graph("Add", scores, batch.mask)), value)
-        longest = graph("Shape", batch.rows, start=1)
-        slots = graph("Add", graph("Unsqueeze", graph("Mul", batch.owners, heads), [1]), head)
-        slots = graph("Add", graph("Mul", slots, longest), graph("Unsqueeze", batch.positions, [1]))
-        return graph("Flatten", graph("Gather", graph("Reshape", attended, [-1, size]), slots))
+        vectors = graph("Reshape", attended, [-1, size])
+        return graph("Flatten", graph("Gather", vectors, batch.results))
 
     def _convolve(self, head: CnnHead, x: Value, positions: Value) -> Value:
         graph, responses = self._graph, []
         index = graph("Unsqueeze", self._count_rows(positions), [1])
         positions = graph("Pad", positions, [0, head.reach])
-        x = graph("Pad", x, [0, 0, 1, 0])  # row -1 is the zeros past the end of a window
+        # Rounded first, so that neighbours are copied as bytes.
+        x, zero = self._rounded(head.convolutions[0], x)
+        x = graph("Pad", x, [0, 0, 1, 0], zero)  # row -1 is the zeros past the end of a window
         for convolution in head.convolutions:
             assert isinstance(convolution, nn.Linear)
             kernel = convolution.in_features // self._shape.width
             ahead = graph("Add", index, range(kernel))
             inside = graph("GreaterOrEqual", graph("Gather", positions, ahead), range(kernel))
             taps = graph("Gather", x, graph("Where", inside, ahead, -1))
-            responses.append(self._linear(convolution, graph("Flatten", taps)))
+            responses.append(self._product(convolution, graph("Flatten", taps)))
         return graph("Relu", graph("Concat", *responses, axis=1))
 
     def _first_token(self, head: FirstTokenHead, x: Value, lengths: Value) -> Value:
@@ -176,20 +192,31 @@ class _Translation:
         return self._activate(self._shape.head_activation, self._linear(head.hidden, first))
 
     def _linear(self, layer: nn.Linear, x: Value) -> Value:
+        return self._product(layer, self._rounded(layer, x)[0])
+
+    def _rounded(self, layer: nn.Module, x: Value) -> tuple[Value, np.generic]:
+        """`x` in the numbers that `layer` computes in, and the one that stands for 0."""
+        if layer not in self._int8:
+            return x, np.float32(0)
+        rounded = self._int8[layer]
+        if rounded.smoothing is not None:
+            x = self._graph("Mul", x, _array(rounded.smoothing))
+        zero = np.uint8(rounded.zero)
+        return self._graph("QuantizeLinear", x, np.float32(rounded.step), zero), zero
+
+    def _product(self, layer: nn.Linear, x: Value) -> Value:
+        """`x` comes from `_rounded`."""
         graph = self._graph
         if layer not in self._int8:
             return graph("Gemm", x, self._floats(layer.weight), self._floats(layer.bias), transB=1)
         rounded = self._int8[layer]
-        if rounded.smoothing is not None:
-            x = graph("Mul", x, _array(rounded.smoothing))
-        step, zero = np.float32(rounded.step), np.uint8(rounded.zero)
         return graph(
             "com.microsoft.MatMulIntegerToFloat",
-            graph("QuantizeLinear", x, step, zero),
+            x,
             _array(rounded.weight.T),
-            step,
+            np.float32(rounded.step),
             _array(rounded.weight_steps),
-            zero,
+            np.uint8(rounded.zero),
             "",  # the weights' zero is 0
             _array(rounded.bias),
         )

@@ -19,9 +19,12 @@ _SMOOTHING_MUST_GAIN = 1.5  # it costs one more pass over the inputs
 
 @dataclass(frozen=True)
 class Int8Linear:
-    """`(round(x * smoothing / step) @ weight.T) * step * weight_steps + bias`."""
+    """`(round(x * smoothing / step) @ weight.T) * step * weight_steps + bias`.
 
-    smoothing: Tensor | None  # [inputs]
+    A head's convolutions share `smoothing`, `step` and `zero`, so each token is rounded once.
+    """
+
+    smoothing: Tensor | None  # [a token's channels]
     step: float
     zero: int  # the unsigned byte that stands for 0
     weight: Tensor  # int8 [outputs, inputs]
@@ -42,13 +45,15 @@ class _Inputs(NamedTuple):
 @torch.no_grad()
 def quantize(model: Model, windows: Sequences) -> dict[nn.Module, Int8Linear]:
     """The layers that run once per token, with ranges that hold everything in `windows`."""
-    parts = list(model.network.layers.modules())
-    for head in model.network.modules():
-        if isinstance(head, CnnHead):
-            parts += head.convolutions
-    layers = [part for part in parts if isinstance(part, nn.Linear)]
-    seen = _observe(model, layers, windows)
-    rounded: dict[nn.Module, Int8Linear] = {each: _least_noisy(each, seen[each]) for each in layers}
+    layers = _linears(model.network.layers)
+    heads = [_linears(part) for part in model.network.modules() if isinstance(part, CnnHead)]
+    seen = _observe(model, [*layers, *(head[0] for head in heads)], windows)
+    rounded: dict[nn.Module, Int8Linear] = {}
+    for layer in layers:
+        rounded |= _least_noisy([layer], seen[layer])
+    for head in heads:
+        one_token = (figures[: model.spec.architecture.width] for figures in seen[head[0]])
+        rounded |= _least_noisy(head, _Inputs(*one_token))
     for block in model.network.layers:
         assert isinstance(block, Layer)
         # Attention's averaging and ReLU both let a positive factor through.
@@ -56,6 +61,10 @@ def quantize(model: Model, windows: Sequences) -> dict[nn.Module, Int8Linear]:
         for source, target in pairs if model.spec.architecture.activation == "relu" else pairs[:1]:
             rounded[source], rounded[target] = _smoothed_early(rounded[source], rounded[target])
     return rounded
+
+
+def _linears(module: nn.Module) -> list[nn.Linear]:
+    return [part for part in module.modules() if isinstance(part, nn.Linear)]
 
 
 def _smoothed_early(source: Int8Linear, target: Int8Linear) -> tuple[Int8Linear, Int8Linear]:
@@ -92,24 +101,27 @@ def _observe(model: Model, layers: list[nn.Linear], windows: Sequences) -> dict[
     return {layer: summary(figures) for layer, figures in batches.items()}
 
 
-def _least_noisy(layer: nn.Linear, inputs: _Inputs) -> Int8Linear:
+def _least_noisy(layers: list[nn.Linear], inputs: _Inputs) -> dict[nn.Module, Int8Linear]:
     """BERT has a few huge channels. SmoothQuant moves part of their size into the weights."""
     reach = torch.maximum(-inputs.low, inputs.high)
     # A channel that was quiet in the sample may not stay so: never amplify it.
     reach = reach.clamp(min=reach.median().clamp(min=_TINY))
-    pull = layer.weight.abs().amax(0).clamp(min=_TINY)
-    sample = slice(None, None, -(-layer.out_features // _SAMPLED_OUTPUTS))
+    weight = torch.cat([layer.weight.reshape(-1, len(reach)) for layer in layers])
+    pull = weight.abs().amax(0).clamp(min=_TINY)
+    sample = weight[:: -(-len(weight) // _SAMPLED_OUTPUTS)]
 
     def noise(smoothing: Tensor | None) -> float:
-        return _rounded(layer.weight[sample], layer.bias[sample], inputs, smoothing).noise
+        return _rounded(sample, sample.new_zeros(len(sample)), inputs, smoothing).noise
 
     best = min((pull ** (1 - s) / reach**s for s in _SMOOTHING_STRENGTHS), key=noise)
-    worthwhile = noise(best) * _SMOOTHING_MUST_GAIN < noise(None)
-    return _rounded(layer.weight, layer.bias, inputs, best if worthwhile else None)
+    smoothing = best if noise(best) * _SMOOTHING_MUST_GAIN < noise(None) else None
+    return {layer: _rounded(layer.weight, layer.bias, inputs, smoothing) for layer in layers}
 
 
 def _rounded(weight: Tensor, bias: Tensor, inputs: _Inputs, smoothing: Tensor | None) -> Int8Linear:
-    factors = torch.ones_like(inputs.low) if smoothing is None else smoothing
+    tokens = weight.shape[1] // len(inputs.low)  # several for a convolution
+    inputs = _Inputs(*(figures.repeat(tokens) for figures in inputs))
+    factors = torch.ones_like(inputs.low) if smoothing is None else smoothing.repeat(tokens)
     low = (inputs.low * factors).min().clamp(max=0)
     step = ((inputs.high * factors).max().clamp(min=_TINY) - low) / 255
     exact = weight / factors
