@@ -56,7 +56,9 @@ class Service:
 @asynccontextmanager
 async def service(api_key=None):
     scorer = ScriptedScorer()
-    batches = batcher.Batcher(Moderator(scorer, POLICY), BatchSettings(in_flight=1))
+    batches = batcher.Batcher(
+        Moderator(scorer, POLICY), BatchSettings(in_flight=1), MAX_TEXT_CHARACTERS
+    )
     fields = Fields(["title", "blocks.*.text"], "post.id", keep=["user.id"])
     app = build_app(batches, fields, api_key, Dependency("model"))
     async with TestClient(TestServer(app, handler_cancellation=True)) as client:
@@ -170,10 +172,11 @@ async def test_long_requests_fill_only_their_own_lane_by_their_cost_once_folded(
     release = threading.Event()
     async with service() as http:
         http.scorer.before_answer = lambda: "㍿" in http.scorer.calls[-1][0] and release.wait(30)
-        bodies = [{"text": f"{number}" + "㍿" * 1000} for number in range(3)]
+        bodies = [{"text": f"{number}" + "㍿" * 16_000} for number in range(3)]
         long = [asyncio.create_task(http.post(body)) for body in bodies]
         assert (await next(asyncio.as_completed(long)))[0] == 429
-        assert (await http.post({"text": "x" * 1000}))[0] == 200
+        assert (await http.post({"text": "x" * 16_000}))[0] == 200
+        assert (await http.post({"text": "x" * (MAX_TEXT_CHARACTERS + 1)}))[0] == 413
         assert sum(task.done() for task in long) == 1
         release.set()
         assert sorted(status for status, _ in await asyncio.gather(*long)) == [200, 200, 429]

@@ -35,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
         listen(http.host, http.port) as listener,
     ):
         fields = settings.input.fields(settings.output.kept_paths)
-        app = build_app(Batcher(moderator, settings.batch), fields, api_key, health.model)
+        batcher = Batcher(moderator, settings.batch, settings.max_characters)
+        app = build_app(batcher, fields, api_key, health.model)
         asyncio.run(serve(listener, app, http.idle_seconds))
     return 0

@@ -40,13 +40,19 @@ class _Job:
 class Batcher:
     """Lives on the event loop; the moderator runs in threads."""
 
-    def __init__(self, moderator: Moderator, settings: BatchSettings) -> None:
+    def __init__(self, moderator: Moderator, settings: BatchSettings, max_characters: int) -> None:
         self.moderator = moderator
+        self._max_characters = max_characters
         self._lanes = [_Lane(moderator, settings, room) for room in MAX_WAITING_COST]
 
     async def moderate(self, items: list[Item | Failure], extras: dict[str, bool]) -> Results:
         """Raises `OverloadedError` if too much of this size is waiting."""
-        texts = [text for item in items if isinstance(item, Item) for text in item.texts]
+        texts = [
+            text
+            for item in items
+            if isinstance(item, Item) and item.characters <= self._max_characters  # else refused
+            for text in item.texts
+        ]
         cost = int(text_costs(texts).sum()) * (_EXPLAIN_FACTOR if extras["explain"] else 1)
         cost += _COST_PER_TEXT * max(len(texts), len(items), 1)
         job = _Job(items, extras, cost, asyncio.get_running_loop().create_future())

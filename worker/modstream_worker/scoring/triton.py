@@ -4,7 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, nullcontext, suppress
+from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -12,11 +13,10 @@ import numpy as np
 from modstream.cost import text_costs, within_budget
 from modstream.errors import ScorerUnavailableError
 from modstream.scoring import ModelInfo, Scores, Status
+from modstream_worker.scoring.crashes import CrashFinder
 from modstream_worker.scoring.guard import KNOWN_GOOD_TEXT, require_known_good
-from modstream_worker.scoring.suspects import Suspects
 from modstream_worker.scoring.triton_channel import (
     DeadlineError,
-    ReplicaLostError,
     RequestFailedError,
     TritonChannel,
     WrongSetupError,
@@ -31,9 +31,6 @@ _PATIENCE_DOUBLINGS = 4
 _PATIENCE_SECONDS = 600.0
 _POLL_SECONDS = 1.0
 _PROBE_SECONDS = 30.0
-# After this many crashes a text is sent alone, and after this many it fails without being sent.
-_ALONE_AFTER, _FAILED_AFTER = 2, 4
-_REPLICAS_TRIED = 3
 
 
 class TritonScorer:
@@ -46,11 +43,10 @@ class TritonScorer:
         self._health = health
         self._settings = settings
         self._closed = threading.Event()
-        self._channel = TritonChannel(settings, self._closed)
+        self._channel = TritonChannel(settings)
         self._versions: list[str] = []
         self._probe_due = self._device_due = 0.0
-        self._suspects = Suspects()
-        self._trying_alone = threading.Lock()
+        self._crashes = CrashFinder(self._channel, self._probe)
         self._missed_deadlines: deque[float] = deque(maxlen=_PATIENCE_DOUBLINGS)
         self._wait_for_model()
         threading.Thread(target=self._watch, name="triton-watch", daemon=True).start()
@@ -62,8 +58,7 @@ class TritonScorer:
         if not texts:
             return self._unscored(0, explain)
         costs = np.maximum(text_costs(texts), _REQUEST_COST // _MAX_ROWS)
-        # Texts that keep being in crashes each fill a request.
-        costs[np.greater_equal(self._suspects.crashes(texts), _ALONE_AFTER)] = _REQUEST_COST
+        costs[self._crashes.must_go_alone(texts)] = _REQUEST_COST
         requests = (texts[rows] for rows in within_budget(costs.tolist(), _REQUEST_COST))
         return _joined([part for request in requests for part in self._isolate(request, explain)])
 
@@ -73,56 +68,15 @@ class TritonScorer:
 
     def _isolate(self, texts: Sequence[str], explain: bool) -> list[Scores]:
         """Halve a request that fails, for as long as the model works on a known-good text."""
+        request = partial(self._infer_patiently, texts=texts, explain=explain)
         for _ in range(2):  # the second try may reach another replica
             with suppress(RequestFailedError):
-                return [self._send(texts, explain)]
+                return [self._crashes.send(texts, request) or self._unscored(1, explain)]
         self._probe(self._channel)
         if len(texts) == 1:
             return [self._unscored(1, explain)]
         middle = len(texts) // 2
         return self._isolate(texts[:middle], explain) + self._isolate(texts[middle:], explain)
-
-    def _send(self, texts: Sequence[str], explain: bool) -> Scores:
-        crashes = max(self._suspects.crashes(texts))
-        if crashes >= _FAILED_AFTER and len(texts) == 1:
-            return self._unscored(1, explain)
-        if not crashes:
-            try:
-                return self._infer_patiently(self._channel, texts, explain)
-            except (ReplicaLostError, DeadlineError) as error:
-                self._suspects.add_crash(texts)
-                if isinstance(error, DeadlineError):
-                    raise
-        with self._trying_alone if crashes >= _ALONE_AFTER else nullcontext():
-            return self._try_suspects(texts, explain)
-
-    def _try_suspects(self, texts: Sequence[str], explain: bool) -> Scores:
-        """From now on a crash counts only if the same replica worked a moment before."""
-        with closing(self._working_replica()) as replica:
-            try:
-                try:
-                    scores = self._infer_patiently(replica, texts, explain)
-                except DeadlineError:  # a dead backend never answers the long requests that it held
-                    self._probe(replica)
-                    raise
-            except ReplicaLostError:
-                self._suspects.add_crash(texts)
-                raise
-        self._suspects.clear(texts)
-        return scores
-
-    def _working_replica(self, tries: int = _REPLICAS_TRIED) -> TritonChannel:
-        with ExitStack() as on_failure:
-            replica = TritonChannel(self._settings, self._closed, one_replica=True)
-            on_failure.callback(replica.close)
-            try:
-                self._probe(replica)
-            except ReplicaLostError:
-                if tries == 1:
-                    raise
-                return self._working_replica(tries - 1)
-            on_failure.pop_all()
-        return replica
 
     def _unscored(self, count: int, explain: bool) -> Scores:
         model = self._model
@@ -156,7 +110,7 @@ class TritonScorer:
     ) -> Scores:
         scores = channel.infer(texts, deadlines * self._settings.timeout_seconds, explain=explain)
         if self._versions and scores.model != self._model:
-            self._suspects = Suspects()
+            self._crashes.forget()
             self._versions = []  # this may be an outgoing version's late answer, so ask again
         self._model, self._probe_due = scores.model, time.monotonic() + _PROBE_SECONDS
         return scores

@@ -55,20 +55,21 @@ class WrongSetupError(ScorerUnavailableError):
 
 
 class TritonChannel:
-    """Each call goes to the next replica, or all go to `one_replica`, picked at random.
+    """Each call goes to the next replica."""
 
-    Once `closed` is set, calls stop waiting for their answers.
-    """
-
-    def __init__(
-        self, settings: TritonSettings, closed: Event | None = None, *, one_replica: bool = False
-    ) -> None:
+    def __init__(self, settings: TritonSettings, parent: "TritonChannel | None" = None) -> None:
         if settings.tls:
             load_certificates(settings, "TRITON")  # gRPC would report only a timeout
-        self._settings, self._closed = settings, closed or Event()
-        self._options = [*_OPTIONS, _ANY_ONE if one_replica else _EACH_IN_TURN]
+        self._settings = settings
+        self._closed: Event = parent._closed if parent else Event()
+        self._is_root = parent is None
+        self._options = [*_OPTIONS, _ANY_ONE if parent else _EACH_IN_TURN]
         self._sending = Lock()  # `async_infer` would mix up the answers of two threads
         self._client = self._connect()
+
+    def to_one_replica(self) -> "TritonChannel":
+        """A new channel to one replica, picked at random. Closing this one also ends its calls."""
+        return TritonChannel(self._settings, self)
 
     def infer(self, texts: Sequence[str], seconds: float, *, explain: bool = False) -> Scores:
         shape = [len(texts), 1]
@@ -117,6 +118,8 @@ class TritonChannel:
 
     def close(self) -> None:
         """Also cancels the requests in flight."""
+        if self._is_root:
+            self._closed.set()
         self._client.close()
 
     def _await_answer(
