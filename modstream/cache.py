@@ -67,5 +67,7 @@ def read_scores(cache: ScoreCache, model: ModelInfo, keys: Sequence[bytes]) -> F
 
 
 def write_scores(cache: ScoreCache, model: ModelInfo, keys: Sequence[bytes], rows: Floats) -> None:
-    entries = zip(keys, rows.astype(_PROBABILITY), strict=True)
-    cache.put(model.digest, {key: key[:_STAMP_BYTES] + row.tobytes() for key, row in entries})
+    as_bytes = np.dtype((np.void, _PROBABILITY.itemsize * len(model.labels)))
+    packed = np.ascontiguousarray(rows, _PROBABILITY).view(as_bytes)
+    entries = zip(keys, packed.ravel().tolist(), strict=True)
+    cache.put(model.digest, {key: key[:_STAMP_BYTES] + row for key, row in entries})

@@ -11,7 +11,7 @@ import regex
 from numpy.typing import NDArray
 
 from modstream.text.folding import LONGEST_FOLD, fold, fold_look_alikes
-from modstream.text.sequences import Ints, positions_in
+from modstream.text.sequences import Ints, positions_in, ranges
 
 Codes = NDArray[np.uint32]
 Flags = NDArray[np.bool_]
@@ -71,7 +71,7 @@ class Cleaner:
     def _fold(self, codes: Codes) -> Codes:
         sizes = self._sizes.take(codes)
         if not sizes.all():
-            for code in np.unique(codes[sizes == 0]).tolist():
+            for code in set(codes[sizes == 0].tolist()):
                 self._learn(code)
             sizes = self._sizes.take(codes)
         folded = self._folds[0].take(codes)
@@ -114,7 +114,7 @@ def _runs(inside: Flags) -> tuple[Ints, Ints]:
 
 
 def _inside(starts: Ints, ends: Ints) -> Ints:
-    return np.repeat(starts, ends - starts) + positions_in(ends - starts)
+    return ranges(starts, ends - starts)
 
 
 def _inserted_fillers(kinds: Kinds) -> tuple[Ints, Ints]:

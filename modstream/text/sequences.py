@@ -20,6 +20,11 @@ def positions_in(lengths: Ints) -> Ints:
     return np.arange(lengths.sum()) - np.repeat(starts_of(lengths), lengths)
 
 
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The `lengths` numbers from each of `starts`, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - starts_of(lengths), lengths)
+
+
 @dataclass(frozen=True)
 class Sequences:
     ids: NDArray[np.int32]  # [tokens]
@@ -32,11 +37,9 @@ class Sequences:
     def starts(self) -> Ints:
         return starts_of(self.lengths)
 
-    def slices(self, starts: Ints, lengths: Ints) -> "Sequences":
-        return Sequences(self.ids[np.repeat(starts, lengths) + positions_in(lengths)], lengths)
-
     def take(self, rows: Ints) -> "Sequences":
-        return self.slices(self.starts[rows], self.lengths[rows])
+        lengths = self.lengths[rows]
+        return Sequences(self.ids.take(ranges(self.starts[rows], lengths)), lengths)
 
     def padded(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """Ids and a mask of real tokens, both [sequences, longest]."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modstream.text.sequences import Ints, Sequences, positions_in, starts_of
+from modstream.text.sequences import Ints, Sequences, positions_in, ranges, starts_of
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,10 @@ class Windowing:
         owner = np.repeat(np.arange(len(texts)), counts)
         # Spread evenly, so that the last window is no scrap without context.
         offsets = positions_in(counts) * excess[owner] // np.maximum(counts - 1, 1)[owner]
-        bodies = texts.slices(texts.starts[owner] + offsets, (texts.lengths - excess)[owner])
-        return Windows(self._marked(bodies), counts, offsets)
-
-    def _marked(self, bodies: Sequences) -> Sequences:
-        lengths = bodies.lengths + 2
-        starts = starts_of(lengths)
-        ids = np.full(lengths.sum(), self.end_id, np.int32)
-        ids[starts] = self.start_id
-        ids[np.repeat(starts + 1, bodies.lengths) + positions_in(bodies.lengths)] = bodies.ids
-        return Sequences(ids, lengths)
+        # Each window takes a token too many at either end, and the markers overwrite those.
+        lengths = (texts.lengths - excess)[owner] + 2
+        padded = np.concatenate([[0], texts.ids, [0]], dtype=np.int32)
+        tokens = Sequences(padded.take(ranges(texts.starts[owner] + offsets, lengths)), lengths)
+        tokens.ids[tokens.starts] = self.start_id
+        tokens.ids[tokens.starts + lengths - 1] = self.end_id
+        return Windows(tokens, counts, offsets)
