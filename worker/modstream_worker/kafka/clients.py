@@ -83,6 +83,7 @@ def open_consumer(settings: KafkaSettings, **options: Any) -> Consumer:
     return connect(
         Consumer,
         settings,
+        NetworkClient,
         enable_auto_commit=False,
         isolation_level="read_committed",
         allow_auto_create_topics=False,

@@ -77,7 +77,7 @@ class _BoundedBatch(DefaultRecordBatch):
         next_offset, stand_in = self.base_offset, _UNREAD
         try:
             if (content := self._expanded()) is not None:
-                self._buffer = content
+                self._buffer = content  # type: ignore[misc]  # a slot of the library's
                 for record in self._parse(content):
                     yield record
                     next_offset = record.offset + 1
@@ -105,6 +105,7 @@ class _BoundedBatch(DefaultRecordBatch):
         base_offset, clock = self.base_offset, self.timestamp_type
         first_time = self.first_timestamp
         append_time = self.max_timestamp if clock == self.LOG_APPEND_TIME else None
+        value: bytes | None
         end = 0
         for _ in range(self.records_count):
             size, at = decode_varint(content, end)
