@@ -44,7 +44,7 @@ _PROPERTIES = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
     "broker.heartbeat.interval.ms": "500",
     "broker.session.timeout.ms": "4000",  # a killed broker cannot return sooner
-    "request.timeout.ms": "8000",  # of a broker's own requests, as to a silent controller
+    "controller.socket.timeout.ms": "5000",  # for how long a silent controller is waited for
     "log.cleaner.dedupe.buffer.size": "8388608",
     "num.network.threads": "2",
     "num.io.threads": "4",
