@@ -14,7 +14,13 @@ from modstream.text.folding import LONGEST_FOLD
 from modstream.text.sequences import Ints
 
 _MARKERS = 2  # even a blank text has these tokens
-_LAST_GROWING = 0x1F2FF  # no later character folds to several
+# No other character folds to several, and folding them all would slow start-up.
+_MAY_GROW = (
+    range(1, 0x3400),
+    range(0xFB00, 0x10000),
+    range(0x1D15E, 0x1D1C1),
+    range(0x1F100, 0x1F300),
+)
 
 
 def text_costs(texts: Sequence[str]) -> Ints:
@@ -42,7 +48,10 @@ def within_budget(costs: Iterable[int], budget: int) -> Iterator[slice]:
 @cache
 def _growth() -> NDArray[np.uint8]:
     """By code point, how many characters folding adds."""
-    characters = "\0".join(map(chr, range(1, _LAST_GROWING + 2)))
+    codes = [code for block in _MAY_GROW for code in block]
+    characters = "\0".join(map(chr, codes))
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", characters).casefold())
-    sizes = np.array([1, *map(len, folded.split("\0"))], np.uint8)
-    return np.where(sizes <= LONGEST_FOLD, sizes - 1, 0)
+    sizes = np.array([*map(len, folded.split("\0"))])
+    growth = np.zeros(codes[-1] + 2, np.uint8)  # the last entry stands for all later characters
+    growth[codes] = np.where(sizes <= LONGEST_FOLD, sizes - 1, 0)
+    return growth

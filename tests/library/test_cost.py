@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream.cost import text_costs, within_budget
-from modstream.text.normalize import Normalizer
+from modstream.text.normalize import Normalizer, fold
 
 seeded = settings(derandomize=True, deadline=None)
 
@@ -30,3 +30,8 @@ def test_runs_cover_everything_in_order_and_only_a_lone_cost_exceeds_the_budget(
     assert [cost for run in runs for cost in run] == costs
     assert all(len(run) == 1 or sum(run) <= 20 for run in runs)
     assert all(sum(run) + later[0] > 20 for run, later in pairwise(runs))
+
+
+def test_every_character_costs_at_least_what_it_folds_to():
+    characters = [chr(code) for code in range(0x20000)]
+    assert (text_costs(characters) >= [len(fold(each)) + 2 for each in characters]).all()
