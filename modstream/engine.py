@@ -58,16 +58,19 @@ class Engine:
         scores.escalated[:] = self._unsure(scores.probabilities) & ~too_long
         scores.fail(np.isnan(scores.probabilities).any(axis=1), Status.MODEL_FAILED)
         if explain:
-            pairs = zip(texts, scores.escalated, strict=True)
-            scores = replace(scores, spans=[[] if up else self._explain(t) for t, up in pairs])
+            own = ["" if up else text for text, up in zip(texts, scores.escalated, strict=True)]
+            scores = replace(scores, spans=self._explain(own))
         if self._full and (rows := np.flatnonzero(scores.escalated).tolist()):
             scores.patch(rows, self._full.score([texts[row] for row in rows], explain=explain))
         scores.fail(too_long, Status.TOO_LONG)
         return scores
 
-    def _explain(self, text: str) -> list[Span]:
-        with _alone_if_long(self._explaining, text):
-            return self._explainer(text)
+    def _explain(self, texts: Sequence[str]) -> list[list[Span]]:
+        spans = []
+        for rows in within_budget(text_costs(texts).tolist(), _LONG_CHARACTERS):
+            with _alone_if_long(self._explaining, max(texts[rows], key=len)):
+                spans += self._explainer(texts[rows])
+        return spans
 
     def _probabilities(self, texts: Sequence[str]) -> Floats:
         logits = [np.empty((0, len(self._spec.labels)), np.float32)]

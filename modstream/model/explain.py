@@ -1,14 +1,18 @@
 """The spans of a text that raised its score, from the positions that the CNN head pooled."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from safetensors import safe_open
 
+from modstream.abandoning import stop_if_abandoned
 from modstream.model.bundle import WEIGHTS, Bundle
 from modstream.runners import Runner
 from modstream.scoring import Floats, Span
 from modstream.text.tokenizing import TextEncoder
 
 MOST_WINDOWS = 8
+BATCH_TOKENS = 1024
 SHARE_OF_PEAK = 0.4  # a token with less evidence than this is not part of a span
 
 
@@ -22,15 +26,17 @@ class Explainer:
         shape = self._spec.architecture
         self._kernel_of_filter = np.repeat(shape.kernels, shape.filters)
 
-    def __call__(self, text: str) -> list[Span]:
-        """In text order. Only a CNN head has pooled positions; other heads give no spans."""
+    def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
+        """Each text's spans, in order. Only a CNN head has pooled positions; others give none."""
         if self._spec.architecture.head != "cnn":
+            return [[] for _ in texts]
+        return list(map(self._spans, texts, self._token_evidence(texts)))
+
+    def _spans(self, text: str, evidence: Floats) -> list[Span]:
+        if not evidence.any():
             return []
         normalized, origins = self._spec.normalizer.with_origins(text)
         offsets = self._encoder.offsets(normalized)
-        evidence = self._token_evidence(text, len(offsets))
-        if not evidence.any():
-            return []
         edges = np.diff(evidence >= SHARE_OF_PEAK * evidence.max(), prepend=False, append=False)
         spans = []
         for first, end in np.flatnonzero(edges).reshape(-1, 2):
@@ -39,23 +45,38 @@ class Explainer:
             spans.append(Span(min(places), max(places) + 1, weight))
         return sorted(spans)
 
-    def _token_evidence(self, text: str, tokens: int) -> Floats:
-        spec = self._spec
-        windows = spec.windows(self._encoder, [text])
+    def _token_evidence(self, texts: Sequence[str]) -> list[Floats]:
+        windows = self._spec.windows(self._encoder, texts)
         logits = self._runner.submit(windows.tokens)()
-        evidence = np.zeros(tokens, np.float32)
+        ends = windows.offsets + windows.tokens.lengths - 2
+        evidence, rows, aims = [], [], []
+        for first, count in zip(windows.firsts.tolist(), windows.counts.tolist(), strict=True):
+            evidence.append(np.zeros(ends[first + count - 1], np.float32))
+            for row, label in self._strongest(logits[first : first + count]):
+                rows.append(first + row)
+                aims.append((evidence[-1][windows.offsets[first + row] : ends[first + row]], label))
+        chosen = windows.tokens.take(np.array(rows, np.int64))
+        for group in chosen.similar_lengths(BATCH_TOKENS):
+            stop_if_abandoned()
+            batch = chosen.take(group)
+            by_window = np.split(self._runner.activations(batch), batch.starts[1:])
+            for index, activations in zip(group, by_window, strict=True):
+                part, label = aims[index]
+                np.maximum(part, self._window_evidence(activations, label)[1:-1], out=part)
+        return evidence
+
+    def _strongest(self, logits: Floats) -> list[tuple[int, int]]:
+        """The windows of one text that are worth explaining, with the label to explain."""
         if not np.isfinite(logits).all():
-            return evidence
+            return []
+        spec = self._spec
         candidates = [spec.labels.index(name) for name in spec.sensitive or spec.labels]
         label = candidates[logits[:, candidates].max(axis=0).argmax()]
         strength = spec.probabilities(logits)[:, label]
-        strongest = np.argsort(-strength)[:MOST_WINDOWS]
-        for row in strongest[strength[strongest] >= min(spec.review_at, strength.max())]:
-            activations = self._runner.activations(windows.tokens.take(np.array([row])))
-            found = self._window_evidence(activations, label)[1:-1]
-            part = evidence[windows.offsets[row] :][: len(found)]
-            np.maximum(part, found, out=part)
-        return evidence
+        least = min(spec.review_at, strength.max())
+        return [
+            (row, label) for row in np.argsort(-strength)[:MOST_WINDOWS] if strength[row] >= least
+        ]
 
     def _window_evidence(self, activations: Floats, label: int) -> Floats:
         """Each filter's push towards `label`, shared among the tokens where it peaked."""
