@@ -14,9 +14,10 @@ from modstream.runners.onnx_runtime import onnxruntime
 from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
 
-# Enough to keep the matrix products efficient, few enough to stay in a core's own cache.
-BATCH_TOKENS = 1024
+# Enough to keep the matrix products efficient after early exits; more would only take memory.
+BATCH_TOKENS = 2048
 _FEWEST_TOKENS = 128
+_ROOM_FOR_PADDING = 1.1
 
 
 class CpuRunner:
@@ -43,8 +44,9 @@ class CpuRunner:
         if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
             return partial(self._run, "logits", windows, self._bars)
         threads = _threads(self._cores, os.getpid())
-        # As small as gives every core a share, since one core takes a whole batch.
-        budget = min(BATCH_TOKENS, max(len(windows.ids) // self._cores, _FEWEST_TOKENS))
+        # One core takes a whole batch. Each gets a share, with room to spare so as to leave no scrap.
+        share = int(_ROOM_FOR_PADDING * len(windows.ids) / self._cores + windows.lengths.max())
+        budget = min(BATCH_TOKENS, max(share, _FEWEST_TOKENS))
         groups = list(windows.similar_lengths(budget))
         jobs = [
             threads.submit(self._run, "logits", windows.take(rows), self._bars) for rows in groups
