@@ -44,7 +44,7 @@ class CpuRunner:
         if len(windows) == 1:  # in the caller's thread, so that it never queues behind bulk work
             return partial(self._run, "logits", windows, self._bars)
         threads = _threads(self._cores, os.getpid())
-        # One core takes a whole batch. Each gets a share, with room to spare so as to leave no scrap.
+        # One core takes a whole batch. Each gets a share, with room enough to leave no scrap.
         share = int(_ROOM_FOR_PADDING * len(windows.ids) / self._cores + windows.lengths.max())
         budget = min(BATCH_TOKENS, max(share, _FEWEST_TOKENS))
         groups = list(windows.similar_lengths(budget))
