@@ -1,22 +1,18 @@
-"""What greedy clients cost the others: `python -m benchmarks.fairness`.
+"""What greedy clients cost the others.
 
 Each case gets a new server. While it is loaded, another client sends short texts and probes.
 """
 
-import argparse
-import re
 import resource
 import signal
 import socket
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
-from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import print_table, timed
+from benchmarks.measuring import PROGRAM, peak_memory, print_table, timed
 from modstream.json_codec import to_json
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.stack import Triton
@@ -25,6 +21,7 @@ from modstream_worker.stack.service import HOST, free_port
 
 MODERATE, INFER = "/v1/moderate", "/v2/models/modstream/infer"
 OPEN_FILES = 1024
+CASE_SECONDS = 4
 
 
 def maximal(number: int) -> str:
@@ -69,11 +66,6 @@ def waits(seconds: float, short: Callable[[str], None]) -> list[str]:
     return [f"{median(found):.0f} ms", f"{max(found):.0f} ms"]
 
 
-def peak(pid: int | None) -> str:
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return f"{int(kilobytes[0]) / 1000:.0f} MB"
-
-
 def http_case(messages: list[bytes], seconds: float, triton_url: str = "") -> list[str]:
     port = free_port()
     command = f'ulimit -n {OPEN_FILES}; exec "$0" serve --port {port}'
@@ -84,13 +76,13 @@ def http_case(messages: list[bytes], seconds: float, triton_url: str = "") -> li
         ask(port, "/healthz")
 
     with Sandbox("serve") as server:
-        server.spawn(["sh", "-c", command, Path(sys.executable).with_name("modstream")], settings)
+        server.spawn(["sh", "-c", command, PROGRAM], settings)
         while str(port) not in server.log_text():
             if not server.alive():
                 raise server.failure("did not start")
             time.sleep(0.05)
         with clients(port, messages):
-            figures = [*waits(seconds, short), peak(server.pid)]
+            figures = [*waits(seconds, short), peak_memory(server.pid)]
         server.send_signal(signal.SIGTERM)
         return [*figures, f"{timed(server.wait)[1]:.1f} s"]
 
@@ -116,15 +108,8 @@ def rows(seconds: float) -> Iterator[list[str]]:
         yield ["Triton: 8 maximal texts", *figures, "", ""]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=4, help="for each case")
-    seconds = parser.parse_args().seconds
+def report() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4 * OPEN_FILES), most))
     header = ["Load", "Short text, median", "Longest", "Peak memory", "Exit once clients leave"]
-    print_table(header, rows(seconds))
-
-
-if __name__ == "__main__":
-    main()
+    print_table(header, rows(CASE_SECONDS))

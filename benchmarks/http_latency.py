@@ -1,18 +1,17 @@
-"""How fast `modstream serve` answers: `python -m benchmarks.http_latency FILE`.
+"""How fast `modstream serve` answers.
 
 Each request holds one text that the server has not seen. The clients share the server's cores.
 """
 
-import argparse
 import asyncio
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from statistics import quantiles
 from time import perf_counter
 
 import aiohttp
 
-from modstream.files import Record, read_records
+from benchmarks.measuring import print_table
+from benchmarks.texts import distinct
 from tests.http_server import HttpServer
 
 SHORT_CHARACTERS = 50
@@ -20,7 +19,7 @@ WARM_UP_REQUESTS = 20
 CASES = [(1, False, 500), (1, True, 300), (32, False, 2_000)]  # clients, explain, requests
 
 
-async def measure(url: str, texts: list[str], clients: int, explain: bool) -> str:
+async def measure(url: str, texts: list[str], clients: int, explain: bool) -> list[str]:
     waiting: Iterator[str] = iter(texts)
     seconds: list[float] = []
 
@@ -36,24 +35,16 @@ async def measure(url: str, texts: list[str], clients: int, explain: bool) -> st
         await asyncio.gather(*(client(session) for _ in range(clients)))
         rate = len(texts) / (perf_counter() - started)
     percentiles = quantiles(seconds, n=100)
-    return f"{percentiles[49] * 1e3:.1f} ms | {percentiles[98] * 1e3:.1f} ms | {rate:,.0f}"
+    return [f"{percentiles[49] * 1e3:.1f} ms", f"{percentiles[98] * 1e3:.1f} ms", f"{rate:,.0f}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="real comments, in any format that classify reads")
-    texts = (r.text for r in read_records(parser.parse_args().file) if isinstance(r, Record))
-    unsent = list(dict.fromkeys(text for text in texts if len(text) <= SHORT_CHARACTERS))
-    if len(unsent) < (needed := WARM_UP_REQUESTS + sum(requests for *_, requests in CASES)):
-        parser.error(f"needs {needed:,} distinct texts of at most {SHORT_CHARACTERS} characters")
-    print("| Clients | Explained | Median | p99 | Requests/s |\n|---|---|---|---|---|")
+def report(texts: Sequence[str]) -> None:
+    unsent = distinct(text for text in texts if len(text) <= SHORT_CHARACTERS)
+    rows = []
     with HttpServer() as server:
         server.moderate(texts=[unsent.pop() for _ in range(WARM_UP_REQUESTS)], explain=True)
         for clients, explain, requests in CASES:
             batch = [unsent.pop() for _ in range(requests)]
             figures = asyncio.run(measure(server.url, batch, clients, explain))
-            print(f"| {clients} | {'yes' if explain else 'no'} | {figures} |")
-
-
-if __name__ == "__main__":
-    main()
+            rows.append([str(clients), "yes" if explain else "no", *figures])
+    print_table(["Clients", "Explained", "Median", "p99", "Requests/s"], rows)

@@ -1,25 +1,22 @@
-"""The review console with a million stored items: `python -m benchmarks.review`.
+"""The review console with a million stored items.
 
 It runs a real Kafka and `modstream review`. The items are copies of a few that the console stored
 itself, and all of them wait, which is the costliest state for the queue.
 """
 
-import argparse
 import json
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
 from itertools import cycle, islice
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 from sqlalchemy import func, select
 
-from benchmarks.measuring import print_table, timed
+from benchmarks.measuring import PROGRAM, print_table, timed
 from modstream.json_codec import to_json
 from modstream.verdict import Reason, Source, Verdict
 from modstream_worker.kafka.producer import BulkProducer
@@ -35,7 +32,7 @@ from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST
 
 PARTITIONS = 4
-SEEDS = 1000
+ITEMS, SEEDS = 1_000_000, 1000
 BACKLOG = 20_000
 RATE = 1000
 DECISIONS = 200
@@ -129,26 +126,23 @@ def decide(port: int, query: str, between: Callable[[], object]) -> list[str]:
     return [f"{median(times):.0f} ms", f"{sorted(times)[DECISIONS * 99 // 100 - 1]:.0f} ms"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=1_000_000)
-    parser.add_argument("--database-url", help="an empty database; default: a new SQLite file")
-    arguments, port = parser.parse_args(), free_port()
+def report(database_url: str | None) -> None:
+    port = free_port()
     with Kafka() as kafka, Sandbox("review") as console:
         kafka.create_topics("texts", "verdicts", "decisions", partitions=PARTITIONS)
-        url = arguments.database_url or f"sqlite:///{console.folder / 'review.db'}"
+        url = database_url or f"sqlite:///{console.folder / 'review.db'}"
         database = Database(url)
         if newest(database):
-            parser.error("the database is not empty")
+            raise SystemExit("the database is not empty")
         variables = {"KAFKA__BOOTSTRAP_SERVERS": kafka.address, "REVIEW__DATABASE_URL": url}
-        command = [Path(sys.executable).with_name("modstream"), "review", "--port", str(port)]
+        command = [PROGRAM, "review", "--port", str(port)]
         start = partial(console.spawn, command, {f"MODSTREAM_{k}": v for k, v in variables.items()})
         with closing(BulkProducer.open(KafkaSettings(bootstrap_servers=kafka.address))) as producer:
             feed = partial(send, producer, traffic())
             start()
             feed(SEEDS)
             seconds_until_stored(database, SEEDS)
-            multiply(database, arguments.items)
+            multiply(database, ITEMS)
             measure(database, port, feed)
 
 
@@ -179,7 +173,3 @@ def measure(database: Database, port: int, feed: Callable[[int], None]) -> None:
     seconds_until_stored(database, stored + sent + BACKLOG)
     rate = BACKLOG / (time.perf_counter() - started)
     print(f"A backlog of {BACKLOG:,} was taken in at {rate:,.0f} a second.")
-
-
-if __name__ == "__main__":
-    main()

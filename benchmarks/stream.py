@@ -1,142 +1,82 @@
-"""Kafka to Kafka through Redis and Triton, all on this machine: `python -m benchmarks.stream FILE`.
+"""Kafka to Kafka through Redis and Triton. They and the load generator share the same cores."""
 
-The load generator runs on the same cores too.
-"""
-
-import argparse
 import gc
-import json
 import time
 from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measuring import print_table
-from modstream.files import FileOptions, Record, read_records
+from benchmarks.measuring import PROGRAM, peak_memory, print_table
+from benchmarks.speed import classify_rates
+from benchmarks.texts import never_cached, read_texts
+from modstream.json_codec import from_json, to_json
 from modstream_worker.kafka.topics import Message
 from modstream_worker.stack import Kafka, Redis, Triton, running
-from tests.rig import Rig, WorkerProcess, metric
+from tests.rig import Rig
 
 PARTITIONS = 4
-WARM_UP_RECORDS = 2000
-CACHED_RECORDS = 200_000
+WARM_UP_RECORDS = 20_000
+BACKLOG_RECORDS = 40_000
+PACED_RATE, PACED_SECONDS, PACED_RUNS = 450, 15, 3
 SEND_EVERY_SECONDS = 0.01
 
 
 def distinct_messages(texts: Sequence[str]) -> Iterator[Message]:
-    """On each further pass a text gets one more trailing space: new to the cache alone."""
-    for number, text in zip(count(), cycle(texts), strict=False):
-        document = {"id": f"c{number}", "text": text + " " * (number // len(texts))}
-        yield b"user-%d" % (number % 5000), json.dumps(document, ensure_ascii=False).encode(), []
+    for number, text in enumerate(never_cached(texts)):
+        yield b"user-%d" % (number % 5000), to_json({"id": number, "text": text}), []
 
 
-def published(worker: WorkerProcess) -> float:
-    return worker.metric("records_total")
-
-
-def wait_for(worker: WorkerProcess, total: float) -> None:
-    while published(worker) < total:
-        time.sleep(0.5)  # a scrape costs the worker CPU time too
-
-
-def span_seconds(rig: Rig, last: int) -> float:
-    """From the first of the newest records' arrival to the last one's verdict."""
-    sent, answered = (
-        sorted(r.timestamp for r in rig.read(topic)) for topic in (rig.input, rig.output)
-    )
-    return (answered[-1] - sent[-last]) / 1000
-
-
-def measure_rate(rig: Rig, worker: WorkerProcess, messages: list[Message]) -> float:
-    total = published(worker) + len(messages)
-    rig.write(messages)
-    wait_for(worker, total)
-    return len(messages) / span_seconds(rig, len(messages))
-
-
-def measure_latency(
-    rig: Rig, worker: WorkerProcess, messages: list[Message], rate: float
-) -> list[float]:
-    """Milliseconds from when each record was sent until the broker stored its verdict."""
-    total, due, started = published(worker) + len(messages), {}, time.time()
-    while (sent := len(due)) < len(messages):
+def send_and_wait(rig: Rig, messages: Sequence[Message], rate: float | None = None) -> list[float]:
+    """Sends all at once or at `rate`, and waits for the verdicts. Gives when each was sent."""
+    sent, started = list[float](), time.time()
+    while len(sent) < len(messages):
         time.sleep(SEND_EVERY_SECONDS)
         now = time.time()
-        some = messages[sent : int((now - started) * rate)]
-        due |= {json.loads(value or b"")["id"]: now for _, value, _ in some}
-        rig.write(some)
-    wait_for(worker, total)
-    stored = {json.loads(record.value)["id"]: record.timestamp for record in rig.read(rig.output)}
-    return [stored[name] - 1000 * moment for name, moment in due.items()]
+        due = messages[len(sent) : int((now - started) * rate) if rate else None]
+        sent += [now] * len(due)
+        rig.write(due)
+    while rig.lag():
+        time.sleep(0.25)  # seldom, since asking takes CPU time from what is measured
+    return sent
 
 
-def measure_cached_rate(
-    rig: Rig, worker: WorkerProcess, seen: list[Message], records: int
-) -> float:
-    def cpu_seconds() -> float:
-        return metric(worker.port, "process_cpu_seconds_total")
-
-    messages = list(islice(cycle(seen), records))
-    total, scored, before = (
-        published(worker) + records,
-        worker.metric("scored_texts_total"),
-        cpu_seconds(),
-    )
-    rig.write(messages)
-    wait_for(worker, total)
-    used = cpu_seconds() - before
-    if worker.metric("scored_texts_total") != scored:
-        raise RuntimeError("some texts were not cached")
-    return records / used
+def stored_at(rig: Rig) -> dict[int, float]:
+    """By id, when the broker stored the verdict."""
+    return {from_json(each.value)["id"]: each.timestamp / 1000 for each in rig.read(rig.output)}
 
 
-def measure(texts: Sequence[str], records: int, seconds: float, delivery: str) -> list[list[str]]:
-    fresh = distinct_messages(list(dict.fromkeys(text.rstrip() for text in texts)))
+def report(posts: Path) -> None:
+    [classify_rate] = classify_rates([[PROGRAM]], posts)
+    fresh = distinct_messages(read_texts(posts))
     kafka, redis, triton = Kafka(), Redis(), Triton()
+    output = {"message.timestamp.type": "LogAppendTime"}
     with (
         running(kafka, redis, triton),
-        Rig(
-            kafka,
-            PARTITIONS,
-            {"message.timestamp.type": "LogAppendTime"},
-            kafka__delivery=delivery,
-            triton__url=triton.address,
-            redis__url=redis.url,
-        ) as rig,
+        Rig(kafka, PARTITIONS, output, triton__url=triton.address, redis__url=redis.url) as rig,
     ):
         worker = rig.worker().ready()
-        gc.disable()  # a collection here would count as the worker's latency
-        measure_latency(rig, worker, list(islice(fresh, WARM_UP_RECORDS)), WARM_UP_RECORDS / 5)
-        backlog = list(islice(fresh, records))
-        rate = measure_rate(rig, worker, backlog)
-        rows = [["Distinct texts", f"{rate:,.0f} records/s"]]
-        for load in (0.1, 0.3, 0.5):
-            paced = list(islice(fresh, int(seconds * rate * load)))
-            median, p99 = np.percentile(measure_latency(rig, worker, paced, rate * load), [50, 99])
-            figure = f"median {median:.0f} ms, p99 {p99:.0f} ms"
-            rows.append([f"Produce to verdict at {load:.0%} of that rate", figure])
-        cached_rate = measure_cached_rate(rig, worker, backlog, CACHED_RECORDS)
-        return [
-            *rows,
-            ["Every text cached", f"{cached_rate:,.0f} records per CPU-second of the worker"],
-            ["The worker's peak memory", f"{worker.peak_megabytes():.0f} MB"],
+        sizes = WARM_UP_RECORDS, BACKLOG_RECORDS, *[PACED_RATE * PACED_SECONDS] * PACED_RUNS
+        warm_up, backlog, *paced = (list(islice(fresh, size)) for size in sizes)
+        gc.freeze()  # or a long collection here would count as the worker's latency
+        send_and_wait(rig, warm_up)
+        sent = [send_and_wait(rig, backlog), *(send_and_wait(rig, m, PACED_RATE) for m in paced)]
+        stored = stored_at(rig)
+        waits = [
+            np.array([stored[from_json(value)["id"]] for _, value, _ in messages]) - moments
+            for messages, moments in zip([backlog, *paced], sent, strict=True)
         ]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="real comments, in any format that classify reads")
-    parser.add_argument("--records", type=int, default=20_000, help="for the rate")
-    parser.add_argument("--seconds", type=float, default=10, help="for the latency")
-    parser.add_argument("--delivery", default="at-least-once", help="or exactly-once")
-    arguments = parser.parse_args()
-    rows = read_records(arguments.file, FileOptions())
-    texts = [row.text for row in rows if isinstance(row, Record)]
-    figures = measure(texts, arguments.records, arguments.seconds, arguments.delivery)
-    print_table([f"Kafka to Kafka, {arguments.delivery}", "Measured"], figures)
-
-
-if __name__ == "__main__":
-    main()
+        rate = len(backlog) / waits[0].max()
+        medians, p99s = (
+            ", ".join(f"{1000 * np.percentile(run, share):.0f}" for run in waits[1:])
+            for share in (50, 99)
+        )
+        rows = [
+            ["A backlog", f"{rate:,.0f} records/s, {rate / classify_rate:.0%} of `classify`"],
+            [f"Produce to verdict at {PACED_RATE} a second, median", f"{medians} ms"],
+            ["The same, p99", f"{p99s} ms"],
+            ["The worker's peak memory", peak_memory(worker.pid)],
+            ["Triton's peak memory", peak_memory(triton.pid)],
+        ]
+    print_table(["Kafka to Kafka", "Measured"], rows)

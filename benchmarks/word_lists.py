@@ -1,6 +1,5 @@
-"""What 100,000 terms and 51 rules cost: `python -m benchmarks.word_lists FILE`."""
+"""What 100,000 terms and 51 rules cost."""
 
-import argparse
 import random
 import tempfile
 from contextlib import closing
@@ -10,10 +9,10 @@ from time import perf_counter, process_time
 
 import msgspec
 
+from benchmarks.texts import distinct
 from modstream import Moderator, Verdict
 from modstream.cache import MemoryCache
 from modstream.engine import Engine
-from modstream.files import Record, read_records
 from modstream.policy import LivePolicy, Policy, load_policy
 from modstream.policy.rules import DETECTORS
 from modstream.scoring import MAX_TEXT_CHARACTERS
@@ -108,11 +107,8 @@ def measure(path: Path, engine: Engine, texts: list[str]) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="real comments, in any format that classify reads")
-    records = read_records(parser.parse_args().file)
-    texts = list(dict.fromkeys(record.text for record in records if isinstance(record, Record)))
+def report(posts: list[str]) -> None:
+    texts = distinct(posts)
     engine = Engine()
     engine.warm_up()
     print(
@@ -128,7 +124,3 @@ def main() -> None:
             content = {"lists": [words], "rules": made_up_rules(texts)}
             policy.write_bytes(msgspec.toml.encode(content))
             print(f"| {name} | {measure(policy, engine, texts[:TEXTS])} |")
-
-
-if __name__ == "__main__":
-    main()

@@ -198,6 +198,10 @@ class Rig(ExitStack):
                     records += found
             return records
 
+    def count(self, topic):
+        """The offsets that a topic has used, which is cheaper to ask than `read`."""
+        return sum(self._ends(self.group_reader, topic).values())
+
     def verdicts(self):
         return [json.loads(record.value) for record in self.read(self.output)]
 
