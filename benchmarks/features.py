@@ -18,6 +18,8 @@ from benchmarks.formats import FORMATS, writer_and_settings
 from benchmarks.measuring import PROGRAM, command_seconds, print_table, timed
 from benchmarks.review import newest
 from benchmarks.texts import distinct
+from harness.http_server import HttpServer
+from harness.rig import Rig, variables
 from modstream import Fields, Moderator, Verdict
 from modstream.cost import within_budget
 from modstream.json_codec import to_json
@@ -25,8 +27,6 @@ from modstream_worker.review.database import Database
 from modstream_worker.stack import Kafka, Triton, running
 from modstream_worker.stack.registry import Registry
 from modstream_worker.stack.sandbox import Sandbox
-from tests.http_server import HttpServer
-from tests.rig import Rig, variables
 
 USUAL_CHARACTERS = 10_000  # in one call, file, request or backlog
 CHAT_CHARACTERS, LONG_CHARACTERS, TITLE_CHARACTERS = 20, 2_000, 6

@@ -5,15 +5,15 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks import serializers
 from benchmarks.measuring import PROGRAM, cpu_seconds, print_table
 from benchmarks.stream import send_and_wait
 from benchmarks.texts import distinct
+from harness import serializers
+from harness.rig import Rig, WorkerProcess
 from modstream.json_codec import to_json
 from modstream_worker.kafka.topics import Message
 from modstream_worker.stack import Kafka, Redis, running
 from modstream_worker.stack.registry import Registry
-from tests.rig import Rig, WorkerProcess
 
 DISTINCT_TEXTS = 2000
 RECORDS = 100_000

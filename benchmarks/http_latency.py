@@ -12,7 +12,7 @@ import aiohttp
 
 from benchmarks.measuring import print_table
 from benchmarks.texts import distinct
-from tests.http_server import HttpServer
+from harness.http_server import HttpServer
 
 SHORT_CHARACTERS = 50
 WARM_UP_REQUESTS = 20

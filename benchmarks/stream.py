@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.measuring import PROGRAM, peak_memory, print_table
 from benchmarks.speed import classify_rates
 from benchmarks.texts import never_cached, read_texts
+from harness.rig import Rig
 from modstream.json_codec import from_json, to_json
 from modstream_worker.kafka.topics import Message
 from modstream_worker.stack import Kafka, Redis, Triton, running
-from tests.rig import Rig
 
 PARTITIONS = 4
 WARM_UP_RECORDS = 20_000

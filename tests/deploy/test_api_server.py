@@ -10,10 +10,10 @@ import pytest
 import trustme
 import yaml
 
+from harness.waiting import eventually
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
 from tests.deploy.support import K8S, ROOT, pod_template
-from tests.waiting import eventually
 
 COMPONENTS = sorted(folder.name for folder in (K8S / "components").iterdir())
 OVERLAYS = sorted(f"overlays/{folder.name}" for folder in (K8S / "overlays").iterdir())

@@ -11,13 +11,13 @@ import psutil
 import pytest
 import yaml
 
+from harness.rig import MODSTREAM, Rig
+from harness.waiting import eventually
 from modstream.model.bundle import model_repository
 from modstream_worker.settings import load_settings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
 from tests.deploy.support import DEPLOY, ROOT, pod_template, request
-from tests.rig import MODSTREAM, Rig
-from tests.waiting import eventually
 
 PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 

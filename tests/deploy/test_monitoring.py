@@ -13,12 +13,12 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from harness.rig import MODSTREAM, Rig, variables
+from harness.waiting import eventually
 from modstream_worker.stack.downloads import cached, run_installer
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
 from tests.deploy.support import K8S, MONITORING, ROOT, request
-from tests.rig import MODSTREAM, Rig, variables
-from tests.waiting import eventually
 
 RULE_FILE = (MONITORING / "alerts.yaml").read_text().partition("\nspec:\n")[2]
 RULES = {rule["alert"]: rule for rule in yaml.safe_load(RULE_FILE)["groups"][0]["rules"]}

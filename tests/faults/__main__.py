@@ -4,10 +4,10 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from harness.rig import DELIVERIES, MODSTREAM
 from modstream_worker import stack
 from tests.conftest import Services
 from tests.faults.run import EARLY_COMMIT, FaultRun
-from tests.rig import DELIVERIES, MODSTREAM
 
 parser = argparse.ArgumentParser(
     "python -m tests.faults", description="Break workers and services, and account for every record"

@@ -2,7 +2,7 @@
 
 import time
 
-from tests.waiting import eventually
+from harness.waiting import eventually
 
 PATIENCE_SECONDS = 300
 REFUSING_SECONDS = 3

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.rig import MODSTREAM, Rig
+from harness.waiting import eventually
 from modstream.cache import read_scores, text_keys
 from modstream.engine import Engine
 from modstream.model.bundle import Bundle, bundled_model
@@ -22,8 +24,6 @@ from modstream_worker.telemetry.health import Dependency
 from tests.faults.brokers import PATIENCE_SECONDS, BrokerFaults
 from tests.faults.ledger import TOLERANCE, Entry, Ledger
 from tests.models import copy_repository, distinct_texts, other_version, publish_version
-from tests.rig import MODSTREAM, Rig
-from tests.waiting import eventually
 
 EARLY_COMMIT = (sys.executable, Path(__file__).with_name("early_commit.py"))
 SESSION_SECONDS = 3

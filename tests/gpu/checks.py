@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from modstream.engine import Engine
 from modstream_trainer.export.cpu_graph import Drift
 from modstream_trainer.export.repository import BUNDLE_LIMIT
 from tests.models import distinct_texts
-from tests.rig import Rig
-from tests.waiting import eventually
 
 GPU = "cuda:0"
 TEXTS = [

@@ -5,9 +5,9 @@ import random
 import psycopg
 import pytest
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from tests.debezium import CapturedPostgres, Debezium
-from tests.rig import Rig
-from tests.waiting import eventually
 
 SETTINGS = {"input__envelope": "debezium", "input__text_field": "title,body", "output__text": True}
 # Too long, even when compressed, to be stored in its row.

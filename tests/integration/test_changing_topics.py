@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
-from tests.rig import DELIVERIES, Rig
-from tests.waiting import eventually
+from harness.rig import DELIVERIES, Rig
+from harness.waiting import eventually
 
 OLD, NEW = 20, 60  # so that the old position is a valid one in the new topic
 

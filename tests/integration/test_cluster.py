@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 import pytest
 from kafka.errors import KafkaTimeoutError
 
+from harness.rig import DELIVERIES, Rig
+from harness.waiting import eventually
 from modstream.errors import ModstreamError
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.settings import KafkaSettings
 from tests.models import distinct_texts
-from tests.rig import DELIVERIES, Rig
-from tests.waiting import eventually
 
 pytestmark = pytest.mark.slow
 

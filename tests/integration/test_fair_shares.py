@@ -9,11 +9,11 @@ from contextlib import ExitStack, closing, contextmanager
 import psutil
 import pytest
 
+from harness.http_server import HttpServer
+from harness.waiting import eventually
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.http.server import DRAIN_SECONDS
 from tests.deploy.support import DEPLOY
-from tests.http_server import HttpServer
-from tests.waiting import eventually
 
 AT_ONCE = 8
 

@@ -1,7 +1,7 @@
 """The short form of `python -m tests.faults`."""
 
+from harness.rig import DELIVERIES
 from tests.faults.run import EARLY_COMMIT, FaultRun
-from tests.rig import DELIVERIES
 
 LEFT_OUT = {  # each takes long, and one of the others is much like it
     "freeze_leader",

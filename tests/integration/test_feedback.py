@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.rig import MODSTREAM
+from harness.waiting import eventually
 from modstream.files import read_records
 from modstream.model.bundle import Bundle, bundled_model
 from modstream.policy import load_policy
@@ -15,8 +17,6 @@ from modstream_trainer.cli import main
 from modstream_worker.scoring.triton import TritonScorer
 from modstream_worker.settings import TritonSettings
 from modstream_worker.telemetry.health import Dependency
-from tests.rig import MODSTREAM
-from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 

@@ -21,6 +21,8 @@ from kafka.producer.transaction_manager import TransactionalRequestResult
 from kafka.protocol.metadata import MetadataResponse
 from kafka.record import MemoryRecords, MemoryRecordsBuilder, default_records
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from modstream_worker.kafka.compat import producer as producer_module
 from modstream_worker.kafka.compat import record_limits
 from modstream_worker.kafka.compat.consumer import Consumer
@@ -28,8 +30,6 @@ from modstream_worker.kafka.compat.network_client import ProducerNetworkClient
 from modstream_worker.kafka.compat.producer import Producer, pack
 from modstream_worker.kafka.compat.transports import PlainTransport
 from modstream_worker.stack.service import HOST
-from tests.rig import Rig
-from tests.waiting import eventually
 
 REAL, SILENT, BOOTSTRAP = 1, 99, "bootstrap-0"
 

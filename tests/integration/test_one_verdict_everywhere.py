@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from harness.http_server import HttpServer
+from harness.rig import MODSTREAM, Rig
 from modstream import Fields, Moderator
 from modstream.failure import Cause
 from modstream.json_codec import to_json
 from modstream_worker.stream.dead_letters import DeadLetter
-from tests.http_server import HttpServer
-from tests.rig import MODSTREAM, Rig
 
 POLICY = """
 deny = ["加薇信"]

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
+from harness.rig import Rig, metric
+from harness.waiting import eventually
 from modstream import Moderator
 from modstream.model.bundle import TRITON_MODEL
 from modstream_worker.stream.dead_letters import DeadLetter
 from tests.models import copy_repository, distinct_texts
-from tests.rig import Rig, metric
-from tests.waiting import eventually
 
 FAULTY_MODEL = Path(__file__).parents[1] / "faults" / "faulty_model.py"
 

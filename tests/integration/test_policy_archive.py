@@ -1,11 +1,11 @@
 import subprocess
 import uuid
 
+from harness.rig import MODSTREAM, Rig, variables
+from harness.waiting import eventually
 from modstream.policy import load_policy
 from modstream_worker.kafka.topics import describe_topics
 from modstream_worker.settings import KafkaSettings
-from tests.rig import MODSTREAM, Rig, variables
-from tests.waiting import eventually
 
 
 def test_a_digest_leads_back_to_the_policy_after_its_worker_and_files_are_gone(kafka, tmp_path):

@@ -2,11 +2,11 @@
 
 from redis import Redis
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from modstream_worker.stack import free_port
 from modstream_worker.stack.service import HOST
 from tests.models import distinct_texts
-from tests.rig import Rig
-from tests.waiting import eventually
 
 SLOTS = 16_384
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from benchmarks.serializers import FORMATS, serializer
+from harness.rig import Rig
+from harness.serializers import FORMATS, serializer
+from harness.waiting import eventually
 from modstream import Item, Moderator
 from modstream_worker.stack.registry import Registry
 from modstream_worker.stream.dead_letters import DeadLetter
-from tests.rig import Rig
-from tests.waiting import eventually
 
 HARMLESS, INSULT = "今天天气不错", "你就是个蠢货"
 

@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.serialization import (
     load_pem_private_key,
 )
 
+from harness.rig import Rig, scrape
 from modstream_worker.stack.service import HOST, free_port, running
-from tests.rig import Rig, scrape
 
 PASSWORD = "correct-horse-battery"
 TEXT = "只有发帖人该看到的话"

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
+from harness.rig import Rig, metric
 from tests.models import distinct_texts
-from tests.rig import Rig, metric
 
 BACKLOG = 1_000_000
 OUTAGE_SECONDS = 300

@@ -14,13 +14,13 @@ import psutil
 import pytest
 from kafka.admin import KafkaAdminClient
 
+from harness.waiting import eventually
 from modstream_worker import stack
 from modstream_worker.cli import main
 from modstream_worker.stack import downloads
 from modstream_worker.stack.examples import examples
 from modstream_worker.stack.sandbox import Sandbox
 from tests.review.support import download
-from tests.waiting import eventually
 
 STACK = [str(Path(sys.executable).with_name("modstream")), "stack"]
 

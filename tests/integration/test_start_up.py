@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.rig import Rig
 from modstream_worker.stack.service import HOST, free_port
-from tests.rig import Rig
 
 
 @pytest.fixture(scope="module")

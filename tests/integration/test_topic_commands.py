@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.rig import Rig, variables
 from tests.models import distinct_texts
-from tests.rig import Rig, variables
 
 HOUR_MS = 3_600_000
 DOCS = Path(__file__).parents[2] / "docs"

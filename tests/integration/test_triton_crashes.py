@@ -6,6 +6,8 @@ from contextlib import closing, suppress
 
 import pytest
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from modstream.errors import ScorerUnavailableError
 from modstream.model.bundle import TRITON_MODEL
 from modstream.scoring import Status
@@ -15,8 +17,6 @@ from modstream_worker.stream.dead_letters import DeadLetter
 from modstream_worker.telemetry.health import Dependency
 from tests.deploy.support import DEPLOY
 from tests.models import copy_repository, distinct_texts
-from tests.rig import Rig
-from tests.waiting import eventually
 
 CRASHING_MODEL = """
 import os, signal

@@ -11,12 +11,12 @@ import pytest
 from tritonclient import grpc
 from tritonclient.utils import InferenceServerException
 
+from harness.waiting import eventually
 from modstream.engine import Engine
 from modstream.model.bundle import TRITON_MODEL, Bundle, model_repository
 from modstream.scoring import MAX_TEXT_CHARACTERS, ModelInfo, Status
 from modstream_worker.stack import Triton
 from tests.models import copy_repository
-from tests.waiting import eventually
 
 TEXTS = ["你真是个蠢货", "今天天气不错", "", "a\udc00b", "末尾\0", "很长的帖子。" * 400]
 

@@ -8,12 +8,12 @@ from kafka.record import default_records
 from kafka.record.util import encode_varint
 from redis import Redis
 
+from harness.rig import DELIVERIES, Rig, metric, scrape
+from harness.waiting import eventually
 from modstream import Moderator
 from modstream.scoring import MAX_TEXT_CHARACTERS
 from modstream_worker.stream.dead_letters import DeadLetter
 from tests.models import distinct_texts
-from tests.rig import DELIVERIES, Rig, metric, scrape
-from tests.waiting import eventually
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from harness.waiting import eventually
 from modstream import Moderator
 from modstream.policy import LivePolicy, PolicyError, live, load_policy
 from tests.scorers import BINARY, ScriptedScorer
-from tests.waiting import eventually
 
 LABELS = ("threat", "insult", "fine")
 MULTI_LABEL = replace(BINARY, task="multi-label", labels=LABELS, sensitive=LABELS[:2])

@@ -11,12 +11,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from harness.rig import Rig
 from modstream import Moderator
 from modstream.engine import Engine
 from modstream.json_codec import to_json
 from modstream_trainer.cli import main
 from modstream_worker.stack import Kafka
-from tests.rig import Rig
 from tests.trainer import tiny
 
 OUT = Path(__file__).parent / "0.1.0"

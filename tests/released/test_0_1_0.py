@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.rig import Rig
 from modstream import Moderator
 from modstream.engine import Engine
 from modstream.json_codec import to_json
@@ -17,7 +18,6 @@ from modstream.policy import LivePolicy
 from modstream_worker.scoring.triton import TritonScorer
 from modstream_worker.settings import TritonSettings
 from modstream_worker.telemetry.health import Dependency
-from tests.rig import Rig
 
 STORED = Path(__file__).parent / "0.1.0"
 POLICY = STORED / "examples/policy.toml"

@@ -4,14 +4,14 @@ import json
 import urllib.request
 from types import SimpleNamespace
 
+from harness.rig import MODSTREAM, variables
+from harness.waiting import eventually
 from modstream_worker.review.arrivals import read_arrival, store
 from modstream_worker.review.categories import BUNDLED
 from modstream_worker.review.queue import Wanted
 from modstream_worker.review.tables import now_ms
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
-from tests.rig import MODSTREAM, variables
-from tests.waiting import eventually
 
 START = now_ms() - 3_600_000
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -3,14 +3,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from harness.rig import Rig
+from harness.waiting import eventually
 from modstream.model.bundle import Bundle
 from modstream.moderator import Moderator
 from modstream_trainer.cli import main as train
 from modstream_worker.stack.examples import examples
 from tests.browser import chromium
 from tests.review.support import decisions, publish, start_console, verdict
-from tests.rig import Rig
-from tests.waiting import eventually
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 

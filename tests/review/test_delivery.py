@@ -8,10 +8,10 @@ from threading import Event, Thread
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
+from harness.rig import Rig, metric
+from harness.waiting import eventually
 from modstream_worker.stack.service import free_port
 from tests.review.support import decisions, publish, start_console, verdict
-from tests.rig import Rig, metric
-from tests.waiting import eventually
 
 
 def post(number):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
+from harness.rig import MODSTREAM
+from harness.waiting import eventually
 from modstream import Item
 from modstream.model.bundle import bundled_model
 from modstream.runners import open_runner
 from modstream_worker.cli import main
 from modstream_worker.commands import read_ahead
-from tests.rig import MODSTREAM
-from tests.waiting import eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -9,10 +9,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from harness.http_server import HttpServer
+from harness.waiting import eventually
 from modstream_worker.http import limits
 from modstream_worker.http.schema import MAX_BODY_BYTES
-from tests.http_server import HttpServer
-from tests.waiting import eventually
 
 OPEN_FILES = 512
 

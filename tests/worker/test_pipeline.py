@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from kafka import TopicPartition
 from kafka.errors import KafkaError
 
+from harness.waiting import eventually
 from modstream.errors import ScorerUnavailableError
 from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.settings import BatchSettings, KafkaSettings
 from modstream_worker.stream import pipeline as pipeline_module
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.publisher import Publisher, TransactionalPublisher, WriteError
-from tests.waiting import eventually
 
 FIRST, SECOND = TopicPartition("texts", 0), TopicPartition("texts", 1)
 OTHER_TOPIC = TopicPartition("posts", 0)

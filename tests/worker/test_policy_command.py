@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.waiting import eventually
 from modstream.policy import LivePolicy, Policy, live, load_policy
 from modstream_worker import policy_archive
 from modstream_worker.cli import main
 from modstream_worker.policy_archive import PolicyArchive
 from modstream_worker.settings import KafkaSettings
-from tests.waiting import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "policy.toml"
 

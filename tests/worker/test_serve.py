@@ -7,8 +7,8 @@ from threading import Event
 
 import pytest
 
-from tests.http_server import HttpServer
-from tests.waiting import eventually
+from harness.http_server import HttpServer
+from harness.waiting import eventually
 
 
 @pytest.fixture

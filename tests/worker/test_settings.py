@@ -1,7 +1,7 @@
 import pytest
 
+from harness.rig import variables
 from modstream_worker.settings import SettingsError, load_settings
-from tests.rig import variables
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from harness.http_server import HttpServer
 from tests.browser import chromium
-from tests.http_server import HttpServer
 
 KEY = "open-sesame"
 POLICY = """

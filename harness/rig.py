@@ -18,6 +18,7 @@ from kafka.admin import ConfigResource, ConfigResourceType, NewTopic
 from kafka.errors import RetriableError
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.waiting import eventually
 from modstream.command_line import USAGE_ERROR
 from modstream_worker.kafka.clients import connect, open_consumer
 from modstream_worker.kafka.compat.network_client import NetworkClient, ProducerNetworkClient
@@ -26,7 +27,6 @@ from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import KafkaSettings
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
-from tests.waiting import eventually
 
 MODSTREAM = (sys.executable, "-c", "from modstream_worker.cli import main; exit(main())")
 DELIVERIES = ("at-least-once", "exactly-once")

@@ -5,9 +5,9 @@ import re
 from contextlib import closing
 from http.client import HTTPConnection
 
+from harness.rig import MODSTREAM, metric, variables
+from harness.waiting import eventually
 from modstream_worker.stack.sandbox import Sandbox
-from tests.rig import MODSTREAM, metric, variables
-from tests.waiting import eventually
 
 
 class HttpServer(Sandbox):

@@ -1,0 +1,1 @@
+"""Real modstream processes and their clients, for the tests and the benchmarks alike."""
