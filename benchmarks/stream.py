@@ -60,7 +60,8 @@ def report(posts: Path) -> None:
         sizes = WARM_UP_RECORDS, BACKLOG_RECORDS, *[PACED_RATE * PACED_SECONDS] * PACED_RUNS
         warm_up, backlog, *paced = (list(islice(fresh, size)) for size in sizes)
         gc.freeze()  # or a long collection here would count as the worker's latency
-        send_and_wait(rig, warm_up)
+        send_and_wait(rig, warm_up[2 * PACED_RATE :])
+        send_and_wait(rig, warm_up[: 2 * PACED_RATE], PACED_RATE)
         sent = [send_and_wait(rig, backlog), *(send_and_wait(rig, m, PACED_RATE) for m in paced)]
         stored = stored_at(rig)
         waits = [
