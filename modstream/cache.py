@@ -4,9 +4,10 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from threading import Lock
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modstream.scoring import Floats, ModelInfo
 
@@ -68,6 +69,6 @@ def read_scores(cache: ScoreCache, model: ModelInfo, keys: Sequence[bytes]) -> F
 
 def write_scores(cache: ScoreCache, model: ModelInfo, keys: Sequence[bytes], rows: Floats) -> None:
     as_bytes = np.dtype((np.void, _PROBABILITY.itemsize * len(model.labels)))
-    packed = np.ascontiguousarray(rows, _PROBABILITY).view(as_bytes)
+    packed: NDArray[Any] = np.ascontiguousarray(rows, _PROBABILITY).view(as_bytes)
     entries = zip(keys, packed.ravel().tolist(), strict=True)
     cache.put(model.digest, {key: key[:_STAMP_BYTES] + row for key, row in entries})

@@ -89,7 +89,9 @@ class _Translation:
             owners,
             positions,
             rows,
-            *(self._head_vectors(*pair) for pair in enumerate([rows, padded_rows, padded_rows])),
+            self._head_vectors(0, rows),
+            self._head_vectors(1, padded_rows),
+            self._head_vectors(2, padded_rows),
             graph("Where", beyond, np.float32(-np.inf), np.float32(0)),
             graph("Add", graph("Unsqueeze", slots, [1]), graph("Mul", longest, range(heads))),
         )
