@@ -25,7 +25,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           containers:
             - name: backfill
-              image: modstream-worker:0.1.0
+              image: modstream-worker:0.2.0
               args: [backfill, --changed, --from, $(FROM), --rate, $(RATE)]
               envFrom:
                 - configMapRef: { name: settings }

@@ -19,7 +19,7 @@ spec:
           labelSelector: { matchLabels: *labels }
       containers:
         - name: http
-          image: modstream-worker:0.1.0
+          image: modstream-worker:0.2.0
           args: [serve]
           envFrom:
             - configMapRef: { name: settings }

@@ -16,7 +16,7 @@ spec:
     spec:
       containers:
         - name: review
-          image: modstream-worker:0.1.0
+          image: modstream-worker:0.2.0
           args: [review]
           envFrom:
             - configMapRef: { name: settings }

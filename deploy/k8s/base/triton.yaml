@@ -19,7 +19,7 @@ spec:
           labelSelector: { matchLabels: *labels }
       containers:
         - name: triton
-          image: modstream-triton:0.1.0
+          image: modstream-triton:0.2.0
           args:
             - --model-repository=/opt/model_repo
             - --disable-auto-complete-config

@@ -19,7 +19,7 @@ spec:
           labelSelector: { matchLabels: *labels }
       containers:
         - name: worker
-          image: modstream-worker:0.1.0
+          image: modstream-worker:0.2.0
           args: [run]
           envFrom:
             - configMapRef: { name: settings }

@@ -21,7 +21,7 @@ spec:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
       containers:
         - name: train
-          image: modstream-trainer:0.1.0
+          image: modstream-trainer:0.2.0
           command: [sh, -ec]
           args:
             - |

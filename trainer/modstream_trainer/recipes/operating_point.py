@@ -17,15 +17,15 @@ from modstream_trainer.recipes.measuring import Check, checks, forum, harmless_p
 from modstream_trainer.training.exits import place_exits
 
 # The shares of harmless dev texts that may be reviewed.
-COUNTER_SPEECH_ALARMS = 0.12
-CHAT_ALARMS = 0.028  # by the four kinds of spam together
-COUNSELLING_ALARMS = 0.06
+COUNTER_SPEECH_ALARMS = 0.34  # as the starting model; COLD calls most of these offensive
+CHAT_ALARMS = 0.048  # in all; the four kinds of spam get what abuse leaves
+COUNSELLING_ALARMS = 0.068
 # A block removes someone's words, so its thresholds come from real forum traffic.
 BLOCK_PRECISION = 0.93
 LOWEST_BLOCK_AT = 0.9
 SPAM = ("ads", "fraud", "gambling", "sexual")
 
-LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 5000, 100, 0.02
+LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 5000, 100, 0.05
 PENALTIES = (0.0, 0.125, 0.25, 0.375, 0.5, 0.75, 1.0)
 
 logger = logging.getLogger(__name__)
@@ -34,8 +34,11 @@ logger = logging.getLogger(__name__)
 def set_operating_point(model: Model, data: Path, dev: list[Row]) -> list[str]:
     """Returns a sample of texts, harmless and harmful, on which to fit the CPU graph."""
     texts = _DevTexts(model, data, dev)
-    review_at = dict.fromkeys(SPAM, _above(texts.ordinary_chat(), CHAT_ALARMS))
-    review_at["abuse"] = _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS)
+    review_at = {"abuse": _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS)}
+    chat = np.where(
+        texts.ordinary_chat("abuse") >= review_at["abuse"], 1, texts.ordinary_chat(*SPAM)
+    )
+    review_at |= dict.fromkeys(SPAM, _above(chat, CHAT_ALARMS))
     review_at["self_harm"] = _above(texts.counselling(), COUNSELLING_ALARMS)
     categories = {
         name: Category(
@@ -63,12 +66,12 @@ class _DevTexts:
         self._chat = checks(data, "chat-spam", "dev")
         self._forums = checks(data, "forum-traffic", "dev") + forum(data, "bilibili", "dev")
 
-    def ordinary_chat(self) -> Floats:
-        return self._scores([row.text for row in self._chat if row.label == "0"], *SPAM)
+    def ordinary_chat(self, *categories: str) -> Floats:
+        return self._scores([row.text for row in self._chat if row.label == "0"], *categories)
 
     def counter_speech(self) -> Floats:
         rows = [row for row in self._dev if (row.source, row.kind) == ("cold", "counter_speech")]
-        return self._scores([row.text for row in rows if row.targets[0] == 0], "abuse")
+        return self._scores([row.text for row in rows], "abuse")
 
     def counselling(self) -> Floats:
         rows = [row for row in self._dev if row.source == "self_harm" and "无关" in row.kind]

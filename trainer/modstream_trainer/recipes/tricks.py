@@ -76,11 +76,15 @@ def roughened(text: str, rng: Random) -> str:
     return text * 2 if len(text) < 20 else text
 
 
+def clauses(text: str) -> list[str]:
+    return _CLAUSE.findall(text) or [text]
+
+
 def scrap(text: str, rng: Random) -> str:
     """A clause or two, as short as real chat is."""
-    clauses = _CLAUSE.findall(text) or [text]
-    start = rng.randrange(len(clauses))
-    return "".join(clauses[start : start + rng.choice((1, 1, 2))]).rstrip("，。, ")[:30]
+    parts = clauses(text)
+    start = rng.randrange(len(parts))
+    return "".join(parts[start : start + rng.choice((1, 1, 2))]).rstrip("，。, ")[:30]
 
 
 def _respelled_digit(digit: str, rng: Random) -> str:

@@ -17,7 +17,7 @@ class BatchSettings(Section):
     max_wait_ms: Annotated[int, Field(ge=0, le=5000)] = 0
     """Age at which a batch closes when the model is idle; 0 adds no wait"""
     in_flight: Annotated[int, Field(ge=1, le=64)] = 4
-    """Most batches being gathered, scored or published at once"""
+    """Most batches being gathered or scored at once; long records have as many again"""
 
 
 class TritonSettings(Certificates):

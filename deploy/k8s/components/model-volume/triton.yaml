@@ -18,7 +18,7 @@
   value:
     # Fills an empty volume with the bundled model. Of two pods that race, one rename wins.
     - name: seed
-      image: modstream-triton:0.1.0
+      image: modstream-triton:0.2.0
       command: [sh, -ec]
       args:
         - |
