@@ -3,13 +3,13 @@
 import logging
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from modstream.scoring import NEVER, Category, Floats
-from modstream_trainer.evaluation.traffic import Traffic
 from modstream_trainer.models.model import Model
 from modstream_trainer.recipes import corpus, inventing, tricks
 from modstream_trainer.recipes.corpus import CATEGORIES, Row
@@ -18,11 +18,12 @@ from modstream_trainer.training.exits import place_exits
 
 # The shares of harmless dev texts that may be reviewed.
 COUNTER_SPEECH_ALARMS = 0.34  # as the starting model; COLD calls most of these offensive
-CHAT_ALARMS = 0.048  # in all; the four kinds of spam get what abuse leaves
-COUNSELLING_ALARMS = 0.068
+CHAT_ALARMS = 0.05  # in all; the four kinds of spam get what abuse leaves
+COUNSELLING_ALARMS = 0.066
 # A block removes someone's words, so its thresholds come from real forum traffic.
-BLOCK_PRECISION = 0.93
-LOWEST_BLOCK_AT = 0.9
+BLOCK_PRECISION = 0.9
+BLOCK_THRESHOLDS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.999)  # few, since so are the blocks
+SPAM_THRESHOLDS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35)
 SPAM = ("ads", "fraud", "gambling", "sexual")
 
 LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 5000, 100, 0.05
@@ -35,10 +36,7 @@ def set_operating_point(model: Model, data: Path, dev: list[Row]) -> list[str]:
     """Returns a sample of texts, harmless and harmful, on which to fit the CPU graph."""
     texts = _DevTexts(model, data, dev)
     review_at = {"abuse": _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS)}
-    chat = np.where(
-        texts.ordinary_chat("abuse") >= review_at["abuse"], 1, texts.ordinary_chat(*SPAM)
-    )
-    review_at |= dict.fromkeys(SPAM, _above(chat, CHAT_ALARMS))
+    review_at |= zip(SPAM, texts.spam_thresholds(review_at["abuse"]), strict=True)
     review_at["self_harm"] = _above(texts.counselling(), COUNSELLING_ALARMS)
     categories = {
         name: Category(
@@ -66,8 +64,16 @@ class _DevTexts:
         self._chat = checks(data, "chat-spam", "dev")
         self._forums = checks(data, "forum-traffic", "dev") + forum(data, "bilibili", "dev")
 
-    def ordinary_chat(self, *categories: str) -> Floats:
-        return self._scores([row.text for row in self._chat if row.label == "0"], *categories)
+    def spam_thresholds(self, abuse_at: float) -> tuple[float, ...]:
+        """Those that catch the most chat spam, within the false alarms that abuse leaves."""
+        scores = self._model.probabilities([row.text for row in self._chat])[:, : 1 + len(SPAM)]
+        spam = np.array([row.label == "1" for row in self._chat])
+
+        def merit(limits: tuple[float, ...]) -> tuple[float, float]:
+            flags = (scores >= (abuse_at, *limits)).any(axis=1)
+            return -max(flags[~spam].mean(), CHAT_ALARMS), flags[spam].mean()
+
+        return max(product(SPAM_THRESHOLDS, repeat=len(SPAM)), key=merit)
 
     def counter_speech(self) -> Floats:
         rows = [row for row in self._dev if (row.source, row.kind) == ("cold", "counter_speech")]
@@ -78,15 +84,13 @@ class _DevTexts:
         return self._scores([row.text for row in rows], "self_harm")
 
     def block_at(self, category: str) -> float:
-        """A text that was read as borderline counts as half right, and an unread one as wrong."""
+        """A block is right if its text was read as harmful or borderline."""
         scores = self._forum_scores[:, CATEGORIES.index(category)]
         harm = np.array([_harm(row) for row in self._forums], np.float32)
         if category != "abuse":  # too rare on these forums: stay above every innocent post
-            return max(LOWEST_BLOCK_AT, round(float(scores[harm == 0].max()) + 0.005, 3))
-        halves = np.concatenate([harm > 0, harm == 1])
-        return max(
-            LOWEST_BLOCK_AT, Traffic(np.tile(scores, 2), halves).for_precision(BLOCK_PRECISION)
-        )
+            return max(BLOCK_THRESHOLDS[0], round(float(scores[harm == 0].max()) + 0.005, 3))
+        precise = (t for t in BLOCK_THRESHOLDS if (harm[scores >= t] > 0).mean() >= BLOCK_PRECISION)
+        return next(precise, NEVER)
 
     def mixed_traffic(self) -> list[str]:
         """Real traffic, with enough of each harm, and of abuse inside long posts."""
@@ -104,9 +108,8 @@ class _DevTexts:
     def _forum_scores(self) -> Floats:
         return self._model.probabilities([row.text for row in self._forums])
 
-    def _scores(self, texts: list[str], *categories: str) -> Floats:
-        columns = [CATEGORIES.index(name) for name in categories]
-        return self._model.probabilities(texts)[:, columns].max(axis=1)
+    def _scores(self, texts: list[str], category: str) -> Floats:
+        return self._model.probabilities(texts)[:, CATEGORIES.index(category)]
 
 
 def _harm(row: Check) -> float:
