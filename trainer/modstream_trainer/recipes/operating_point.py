@@ -22,7 +22,8 @@ CHAT_ALARMS = 0.05  # in all; the four kinds of spam get what abuse leaves
 COUNSELLING_ALARMS = 0.066
 # A block removes someone's words, so its thresholds come from real forum traffic.
 BLOCK_PRECISION = 0.9
-BLOCK_THRESHOLDS = (0.9, 0.95, 0.98, 0.99, 0.995, 0.999)  # few, since so are the blocks
+# Few, since so are the blocks. Above the last, a bare insult would no longer be blocked.
+BLOCK_THRESHOLDS = (0.9, 0.95, 0.98, 0.99, 0.995)
 SPAM_THRESHOLDS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35)
 SPAM = ("ads", "fraud", "gambling", "sexual")
 
@@ -90,7 +91,7 @@ class _DevTexts:
         if category != "abuse":  # too rare on these forums: stay above every innocent post
             return max(BLOCK_THRESHOLDS[0], round(float(scores[harm == 0].max()) + 0.005, 3))
         precise = (t for t in BLOCK_THRESHOLDS if (harm[scores >= t] > 0).mean() >= BLOCK_PRECISION)
-        return next(precise, NEVER)
+        return next(precise, BLOCK_THRESHOLDS[-1])
 
     def mixed_traffic(self) -> list[str]:
         """Real traffic, with enough of each harm, and of abuse inside long posts."""
