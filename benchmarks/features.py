@@ -127,14 +127,13 @@ class Streams(NamedTuple):
 
     @contextmanager
     def into_console(self, feature: Feature) -> Iterator[Timer]:
-        """The worker's policy sends every post to review."""
+        """The console samples every verdict, so each post joins its queue."""
         with Sandbox("review") as console, self._rig(feature) as rig:
-            policy, url = console.folder / "policy.toml", f"sqlite:///{console.folder}/review.db"
-            policy.write_text("review_at = 0.000001\nblock_at = inf\n")
-            database, own = Database(url), variables(review__database_url=url, review__port=0)
+            database = Database(url := f"sqlite:///{console.folder}/review.db")
+            own = variables(review__database_url=url, review__port=0, review__sample_share=1)
             self.kafka.create_topics("decisions")
             console.spawn([PROGRAM, "review"], rig.environment | own)
-            rig.worker(policy=policy).ready()
+            rig.worker().ready()
             yield partial(_until_counted, rig, to_json, partial(newest, database))
 
     def _rig(self, feature: Feature) -> Rig:
