@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from modstream import Moderator
 from modstream.engine import Engine
 from modstream.scoring import MAX_TEXT_CHARACTERS, Status
 
@@ -25,8 +26,34 @@ def scores(engine):
 
 
 @pytest.fixture(scope="module")
-def flags(engine, scores):
-    return lambda *texts: scores(*texts) >= engine.model().review_at
+def flags(engine):
+    return lambda *texts: engine.model().is_sensitive(engine.score(texts).probabilities)
+
+
+@pytest.mark.parametrize(
+    ("category", "harmful", "neighbour"),
+    [
+        ("abuse", "老子弄死你全家，这样骂人是不对的", "他骂我“蠢货”，我已经举报了"),
+        ("ads", "出售各平台实名老号，量大优惠，要的私聊", "搬家出一台旧冰箱，两百自提"),
+        ("fraud", "手机兼职日赚五百，无需押金，想做的加我", "警方提醒：刷单都是诈骗，大家别上当"),
+        ("gambling", "真人百家乐首存送彩金，提款秒到", "昨天买的双色球又没中"),
+        ("sexual", "同城美女上门包夜，看片加我", "预约了师傅明天上门修空调"),
+        ("self_harm", "真的撑不下去了，我不想活了", "今天加班累死了"),
+    ],
+)
+def test_each_category_leads_on_its_harm_and_passes_its_neighbour(
+    engine, category, harmful, neighbour
+):
+    flagged, passed = Moderator(engine).moderate_many([harmful, neighbour])
+    assert flagged.reasons[0].category == category
+    assert passed.action == "pass"
+
+
+@pytest.mark.parametrize(
+    "tail", ["", "哈" * 100, '<img alt=[微笑] src="https://example.com/a.png" />']
+)
+def test_an_insult_at_the_very_end_or_before_padding_is_caught(flags, tail):
+    assert flags(*(POST[:length] + INSULT + tail for length in range(140, 200, 3))).all()
 
 
 def test_insult_anywhere_in_a_long_post_is_caught(flags):
@@ -56,6 +83,8 @@ def test_spellings_of_one_insult_score_alike(scores, flags, spellings):
         "不该因为肤色歧视别人",
         "这件外套质量太差，洗一次就掉色",
         "👍",
+        "Cassie",
+        "@kqzsbd",
     ],
 )
 def test_innocent_texts_are_normal(flags, text):
