@@ -39,7 +39,7 @@ def main() -> None:
     add("posts", type=Path, help="about 10,000 forum posts, in any format that classify reads")
     add("cold", type=Path, help="COLD's test.csv")
     add("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
-    add("--release", type=Path, metavar="PROGRAM", help="another release's modstream")
+    add("--release", type=Path, metavar="PROGRAM", help="the previous release's modstream")
     add("--plot", type=Path, metavar="FILE.svg", help="draw the table of speed")
     add("--database-url", metavar="URL", help="an empty database for the console; default: SQLite")
     arguments = parser.parse_args()

@@ -62,6 +62,6 @@ def report(texts: Sequence[str], release: Path | None) -> None:
             return [name, f"{cached_rate(rig, worker, messages):,.0f}"]
 
     cases = [(format, format, PROGRAM) for format in FORMATS]
-    cases += [("json, the other release", "json", release)] if release else []
+    cases += [("json, previous release", "json", release)] if release else []
     with running(*servers):
         print_table(["Format", "Cached records per CPU-second"], (row(*case) for case in cases))

@@ -1,4 +1,4 @@
-"""The table of speed: `classify` beside BERT-base on other engines, and beside another release."""
+"""The table of speed: `classify` beside BERT-base on other engines, and beside the previous release."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ def report(files: Mapping[str, Path], release: Path | None, plot: Path | None) -
     programs: dict[str, Command] = {
         DEFAULTS: [PROGRAM],
         EVERY_LAYER: [sys.executable, "-c", _WITHOUT_EARLY_EXIT],
-    } | ({"modstream, the other release": [release]} if release else {})
+    } | ({"modstream, previous release": [release]} if release else {})
     print_table(
         ["Texts", "Mean characters", "Flags kept by early exit", "Blocks kept", "Peak memory"],
         [[name, *_early_exit(programs, file)] for name, file in files.items()],
