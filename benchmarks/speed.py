@@ -1,4 +1,4 @@
-"""The table of speed: `classify` beside BERT-base on other engines, and beside the previous release."""
+"""The table of speed: `classify` beside its previous release, and BERT-base on other engines."""
 
 import sys
 from collections.abc import Mapping, Sequence
