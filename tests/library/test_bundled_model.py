@@ -109,7 +109,7 @@ def test_odd_texts_get_scores_and_blank_ones_are_normal(engine, scores):
     result = engine.score(["a\udc00b", "\0", "", " ", INSULT])
     assert (result.status == Status.OK).all()
     assert (result.probabilities[1:4] < 1e-6).all()
-    assert result.probabilities[4] == pytest.approx(scores(INSULT), abs=1e-3)
+    assert result.probabilities[4, 0] == pytest.approx(scores(INSULT)[0], abs=1e-3)
 
 
 def test_text_past_the_limit_fails_alone(engine):
