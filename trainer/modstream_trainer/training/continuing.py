@@ -60,10 +60,12 @@ class Continuation:
         after = self._model.probabilities(texts)
         logger.info("On %d texts that were not rehearsed:", len(texts))
         for name in self._old.sensitive:
-            column, limit = self._old.labels.index(name), self._old.category(name).review_at
-            was, now = before[:, column] >= limit, after[:, column] >= limit
-            counts = (was & ~now).sum(), was.sum(), (now & ~was).sum()
-            logger.info("  %s: lost %d of %d flags, and gained %d", name, *counts)
+            column, own, changes = self._old.labels.index(name), self._old.category(name), []
+            for kind, limit in (("flags", own.review_at), ("blocks", own.block_at)):
+                was, now = before[:, column] >= limit, after[:, column] >= limit
+                lost, gained = (was & ~now).sum(), (now & ~was).sum()
+                changes.append(f"lost {lost} of {was.sum()} {kind}, and gained {gained}")
+            logger.info("  %s: %s", name, "; ".join(changes))
 
     def _targets(self, data: Dataset) -> Floats:
         """NaN for what a row does not say."""
