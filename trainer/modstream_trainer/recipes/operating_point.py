@@ -71,7 +71,7 @@ class _DevTexts:
         spam = np.array([row.label == "1" for row in self._chat])
 
         def merit(limits: tuple[float, ...]) -> tuple[float, float]:
-            flags = (scores >= (abuse_at, *limits)).any(axis=1)
+            flags = np.any(scores >= np.array([abuse_at, *limits]), axis=1)
             return -max(flags[~spam].mean(), CHAT_ALARMS), flags[spam].mean()
 
         return max(product(SPAM_THRESHOLDS, repeat=len(SPAM)), key=merit)
