@@ -7,10 +7,8 @@ from functools import cached_property
 import regex
 
 from modstream.text.cleaning import PLAIN, UNDISGUISED, Cleaner
-from modstream.text.folding import HAN, fold
+from modstream.text.folding import fold
 from modstream.text.markup import visible_many, visible_with_origins
-
-__all__ = ["HAN", "Normalizer", "fold"]
 
 _SURROGATE = regex.compile(r"\p{Cs}")
 _SYMBOLS = regex.compile(r"[\p{P}\p{S}]+")

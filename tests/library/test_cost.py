@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from modstream.cost import text_costs, within_budget
-from modstream.text.normalize import Normalizer, fold
+from modstream.text.folding import fold
+from modstream.text.normalize import Normalizer
 
 seeded = settings(derandomize=True, deadline=None)
 
