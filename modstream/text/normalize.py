@@ -34,25 +34,26 @@ class Normalizer:
             cleaned = [_SURROGATE.sub("", text) for text in texts]
         else:
             cleaned = self._cleaner(visible_many(texts) if self.undisguise else texts)
-        if self.remove_symbols or self.segment_words or self.stop_words:
-            cleaned = list(map(self._by_words, cleaned))
-        return list(map(str.strip, cleaned))
+        return self._finished(cleaned)
 
     def with_origins(self, text: str) -> tuple[str, list[int]]:
         """`self(text)`, and for each of its characters the index in `text` that it came from."""
-        normalized = self(text)
-        source, source_origins = self._cleaned_with_origins(text)
+        cleaned, cleaned_origins = self._cleaned_with_origins(text)
+        [normalized] = self._finished([cleaned])
         origins, at = [], 0
         for character in normalized:
             # After cleaning, characters are only dropped and spaces only added.
             if not character.isspace():
-                at = source.index(character, at) + 1
-            origins.append(source_origins[at - 1])
+                at = cleaned.index(character, at) + 1
+            origins.append(cleaned_origins[at - 1])
         return normalized, origins
 
     def _cleaned_with_origins(self, text: str) -> tuple[str, Sequence[int]]:
         if not self.fold:
-            return text, range(len(text))
+            cleaned = _SURROGATE.sub("", text)
+            if len(cleaned) == len(text):
+                return text, range(len(text))
+            return cleaned, [at for at in range(len(text)) if not _SURROGATE.match(text, at)]
         shown, places = visible_with_origins(text) if self.undisguise else (text, range(len(text)))
         cleaned, origins = self._cleaner.with_origins(shown)
         return cleaned, [places[origin] for origin in origins]
@@ -60,6 +61,11 @@ class Normalizer:
     @property
     def _cleaner(self) -> Cleaner:
         return UNDISGUISED if self.undisguise else PLAIN
+
+    def _finished(self, cleaned: list[str]) -> list[str]:
+        if self.remove_symbols or self.segment_words or self.stop_words:
+            cleaned = list(map(self._by_words, cleaned))
+        return list(map(str.strip, cleaned))
 
     def _by_words(self, text: str) -> str:
         if self.remove_symbols:
