@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Failure", "Fields", "Item", "Moderator", "ModstreamError", "Verdict"]
 
-_HOMES = {
+_MODULES = {
     "Failure": "modstream.failure",
     "Fields": "modstream.fields",
     "Item": "modstream.item",
@@ -25,6 +25,6 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that Triton's environment needs only the engine's libraries."""
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)

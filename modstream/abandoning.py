@@ -1,4 +1,4 @@
-"""Lets long work stop once nobody waits for its result, through any layers between the two."""
+"""Cooperative cancellation: scoring stops early once nobody waits for its result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,12 +8,12 @@ _is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", defau
 
 
 class AbandonedError(Exception):
-    """Says nothing about the texts or the model."""
+    """The caller gave up. Neither the texts nor the model are at fault."""
 
 
 @contextmanager
 def abandoned_when(condition: Callable[[], bool]) -> Iterator[None]:
-    """Scoring that this thread starts within the block asks `condition` between its steps."""
+    """Within the block, this thread's scoring raises `AbandonedError` once `condition` holds."""
     token = _is_abandoned.set(condition)
     try:
         yield

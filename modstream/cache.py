@@ -1,4 +1,4 @@
-"""Remembered scores. A cache holds no text and no decision."""
+"""The score cache. It holds no text and no decision."""
 
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from modstream.scoring import Floats, ModelInfo
 
-_STAMP_BYTES = 4  # an entry starts as its key does, which tells it from garbage of the same size
+_STAMP_BYTES = 4  # of its key start each entry, to tell it from garbage of the same size
 _PROBABILITY = np.dtype("<f4")
 
 
 class ScoreCache(Protocol):
-    """Thread-safe. It never raises: a cache that is down misses, and forgets what it is given."""
+    """Thread-safe. It never raises: while it is down, reads miss and writes are dropped."""
 
     def get(self, digest: str, keys: Sequence[bytes]) -> Sequence[bytes | None]:
         """One entry or None for each key."""
@@ -55,7 +55,7 @@ def text_keys(texts: Sequence[str]) -> list[bytes]:
 
 
 def read_scores(cache: ScoreCache, model: ModelInfo, keys: Sequence[bytes]) -> Floats:
-    """Probabilities, [keys, labels]; a row is NaN where the cache has nothing that makes sense."""
+    """Probabilities, [keys, labels]; a row is NaN where the cache has no valid entry."""
     absent = np.full(len(model.labels), np.nan, _PROBABILITY).tobytes()
     size = _STAMP_BYTES + len(absent)
     rows = [

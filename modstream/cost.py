@@ -24,7 +24,7 @@ _MAY_GROW = (
 
 
 def text_costs(texts: Sequence[str]) -> Ints:
-    """One cost for each text. Ask for a whole batch: a call takes as long as fifty comments."""
+    """One cost for each text. Pass whole batches: a call takes as long as fifty texts."""
     sizes = np.fromiter(map(len, texts), np.int64, len(texts))
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
     growth = _growth().take(codes, mode="clip")
@@ -34,7 +34,7 @@ def text_costs(texts: Sequence[str]) -> Ints:
 
 
 def within_budget(costs: Iterable[int], budget: int) -> Iterator[slice]:
-    """Runs of neighbours that together cost at most `budget`. A costlier one stands alone."""
+    """Slices of consecutive texts that cost at most `budget` each. A costlier text stands alone."""
     start = end = total = 0
     for cost in costs:
         if total + cost > budget and start < end:

@@ -1,6 +1,6 @@
 """Raw texts in, scores out: the one path behind Triton's model and in-process scoring."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from modstream.model.explain import Explainer
 from modstream.runners import open_runner, turn_tokens
 from modstream.runners.turns import InTurns
 from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, ModelInfo, Scores, Span, Status
+from modstream.text.windows import Windows
 
 # Texts go to the runner in chunks, so that it computes one while the next is tokenized.
 CHUNK_COST = 65_536
@@ -37,7 +38,7 @@ class Engine:
         self._runner = InTurns(open_runner(self._bundle, device, early_exit), turn_tokens(device))
         # A long text takes tens of megabytes in these steps, so only one is in each at a time.
         self._tokenizing, self._explaining = Lock(), Lock()
-        # Not on first use: by then the folder may be gone, or hold another model.
+        # Loaded now: by its first use the folder may be gone, or hold another model.
         self._explainer = Explainer(self._bundle, self._encoder, self._runner)
         full_stage = self._bundle.folder / FULL_STAGE
         self._full = Engine(full_stage, device, early_exit) if self._spec.unsure else None
@@ -53,13 +54,12 @@ class Engine:
     def score(self, texts: Sequence[str], *, explain: bool = False) -> Scores:
         too_long = np.array([len(text) > MAX_TEXT_CHARACTERS for text in texts], bool)
         if too_long.any():
-            texts = ["" if refused else text for text, refused in zip(texts, too_long, strict=True)]
+            texts = _blanked(texts, too_long)
         scores = Scores.of(self._info, self._probabilities(texts))
         scores.escalated[:] = self._unsure(scores.probabilities) & ~too_long
         scores.fail(np.isnan(scores.probabilities).any(axis=1), Status.MODEL_FAILED)
         if explain:
-            own = ["" if up else text for text, up in zip(texts, scores.escalated, strict=True)]
-            scores = replace(scores, spans=self._explain(own))
+            scores = replace(scores, spans=self._explain(_blanked(texts, scores.escalated)))
         if self._full and (rows := np.flatnonzero(scores.escalated).tolist()):
             scores.patch(rows, self._full.score([texts[row] for row in rows], explain=explain))
         scores.fail(too_long, Status.TOO_LONG)
@@ -68,21 +68,26 @@ class Engine:
     def _explain(self, texts: Sequence[str]) -> list[list[Span]]:
         spans = []
         for rows in within_budget(text_costs(texts).tolist(), _LONG_CHARACTERS):
-            with _alone_if_long(self._explaining, max(texts[rows], key=len)):
+            with _alone_if_long(self._explaining, texts[rows]):
                 spans += self._explainer(texts[rows])
         return spans
 
     def _probabilities(self, texts: Sequence[str]) -> Floats:
         logits = [np.empty((0, len(self._spec.labels)), np.float32)]
-        running = None
+        pending: list[tuple[Callable[[], Floats], Windows]] = []
+
+        def collect_oldest() -> None:
+            wait, windows = pending.pop(0)
+            logits.append(self._spec.text_logits(wait(), windows))
+
         for rows in within_budget(text_costs(texts).tolist(), CHUNK_COST):
-            with _alone_if_long(self._tokenizing, max(texts[rows], key=len)):
+            with _alone_if_long(self._tokenizing, texts[rows]):
                 windows = self._spec.windows(self._encoder, texts[rows])
-            previous, running = running, (self._runner.submit(windows.tokens), windows)
-            if previous:
-                logits.append(self._spec.text_logits(previous[0](), previous[1]))
-        if running:
-            logits.append(self._spec.text_logits(running[0](), running[1]))
+            pending.append((self._runner.submit(windows.tokens), windows))
+            if len(pending) > 1:
+                collect_oldest()
+        if pending:
+            collect_oldest()
         return self._spec.probabilities(np.concatenate(logits))
 
     def _unsure(self, probabilities: Floats) -> np.ndarray:
@@ -93,8 +98,13 @@ class Engine:
         return (low <= score) & (score <= high)
 
 
+def _blanked(texts: Sequence[str], mask: np.ndarray) -> list[str]:
+    """Blanks cost next to nothing, and keep the other rows where they are."""
+    return ["" if blank else text for text, blank in zip(texts, mask, strict=True)]
+
+
 @contextmanager
-def _alone_if_long(lock: Lock, text: str) -> Iterator[None]:
-    with lock if len(text) > _LONG_CHARACTERS else nullcontext():
+def _alone_if_long(lock: Lock, texts: Sequence[str]) -> Iterator[None]:
+    with lock if max(map(len, texts)) > _LONG_CHARACTERS else nullcontext():
         stop_if_abandoned()
         yield

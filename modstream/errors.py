@@ -2,7 +2,7 @@
 
 
 class ModstreamError(Exception):
-    """A mistake that the user can mend; commands print it without a traceback."""
+    """A mistake that the user can fix; commands print it without a traceback."""
 
 
 class BundleError(ModstreamError):

@@ -1,4 +1,4 @@
-"""What stands in a verdict's place for a record that has none."""
+"""The result for a record that could not be moderated."""
 
 from enum import StrEnum
 

@@ -10,9 +10,9 @@ EACH = "*"  # in a path, every element of a list
 
 
 class Fields:
-    """Where the parts lie. With several paths to texts, or a `*`, each text is named by its path.
+    """The paths to an item's parts. With several text paths, or a `*`, paths name the texts.
 
-    A path that leads nowhere, or to null, is passed over; a document with no text at all fails.
+    A path that leads nowhere, or to null, is skipped; a document with no text at all fails.
     """
 
     def __init__(

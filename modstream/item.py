@@ -57,6 +57,10 @@ class Item(Struct, repr_omit_defaults=True, gc=False):
         return (self.text,) if isinstance(self.text, str) else self.text.values()
 
     @property
+    def has_surface(self) -> bool:
+        return self.surface not in (None, "")
+
+    @property
     def characters(self) -> int:
         return len(self.text) if isinstance(self.text, str) else sum(map(len, self.texts))
 

@@ -9,14 +9,13 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modstream.cache import MemoryCache, ScoreCache, read_scores, text_keys, write_scores
 from modstream.errors import InputError
 from modstream.failure import Cause, Failure
 from modstream.item import Item, Name
 from modstream.policy import LivePolicy, Policy, load_policy
-from modstream.scoring import MAX_TEXT_CHARACTERS, Floats, Scorer, Scores, Status
+from modstream.scoring import MAX_TEXT_CHARACTERS, Scorer, Scores, Status, are_probabilities
 from modstream.text.quotes import own_words
 from modstream.verdict import Evidence, Verdict, combined
 
@@ -133,7 +132,8 @@ class Moderator:
         report: BatchReport,
     ) -> list[Verdict | Status]:
         """For each text, its verdict or why it has none."""
-        policy, distinct = self.policy, dict[str, int]()
+        policy = self.policy  # read once, since it may be reloaded meanwhile
+        distinct: dict[str, int] = {}
         rows = [distinct.setdefault(text, len(distinct)) for text in texts]
         scores = self._scores(list(distinct), explain, report)
         probabilities, status = scores.probabilities[rows], scores.status[rows]
@@ -142,8 +142,9 @@ class Moderator:
 
         # Nobody is blocked for the words of someone whom they name or quote.
         if quoting := dict(_blocked_with_quotes(texts, verdicts)):
-            own, at = self._scores(list(quoting.values()), False, report), list(quoting)
-            if own.model.digest != scores.model.digest:  # swapped meanwhile
+            at = list(quoting)
+            own = self._scores(list(quoting.values()), False, report)
+            if own.model.digest != scores.model.digest:  # the model was swapped meanwhile
                 return self._judge(texts, surfaces, explain, mask, report)
             status[at] = own.status
             with report.timing("policy"):
@@ -193,19 +194,14 @@ class Moderator:
         report.scored += len(texts)
         report.escalated += int(scores.escalated.sum())
         status = scores.status.copy()
-        status[(status == Status.OK) & ~are_probabilities(scores.probabilities)] = (
-            Status.MODEL_FAILED
-        )
+        invalid = (status == Status.OK) & ~are_probabilities(scores.probabilities)
+        status[invalid] = Status.MODEL_FAILED
         good = status == Status.OK
         if good.any():
             with report.timing("cache"):
                 good_keys = list(compress(keys, good))
                 write_scores(self.cache, scores.model, good_keys, scores.probabilities[good])
         return replace(scores, status=status)
-
-
-def are_probabilities(rows: Floats) -> NDArray[np.bool_]:
-    return np.all((rows >= 0) & (rows <= 1), axis=1)
 
 
 def _as_items(
@@ -219,14 +215,14 @@ def _as_items(
             raise TypeError(f"a text must be a str or an Item, not {kind.__name__}")
     if surfaces is None:
         return entries
-    places = [surfaces] * len(entries) if isinstance(surfaces, Name) else list(surfaces)
-    if len(places) != len(entries):
-        raise ValueError(f"got {len(places)} surfaces for {len(entries)} texts")
+    defaults = [surfaces] * len(entries) if isinstance(surfaces, Name) else list(surfaces)
+    if len(defaults) != len(entries):
+        raise ValueError(f"got {len(defaults)} surfaces for {len(entries)} texts")
     return [
-        Item(entry.text, entry.id, place, entry.kept)
-        if isinstance(entry, Item) and entry.surface in (None, "")
+        Item(entry.text, entry.id, default, entry.kept)
+        if isinstance(entry, Item) and not entry.has_surface
         else entry
-        for entry, place in zip(entries, places, strict=True)
+        for entry, default in zip(entries, defaults, strict=True)
     ]
 
 
@@ -246,6 +242,7 @@ def _texts_and_surfaces(items: Sequence[Item]) -> tuple[list[str], list[str | No
 
 
 def _blocked_with_quotes(texts: list[str], verdicts: list[Verdict]) -> Iterator[tuple[int, str]]:
+    """The index and the writer's own words of each blocked text that names or quotes someone."""
     for index, verdict in enumerate(verdicts):
         if verdict.action == "block" and (own := own_words(texts[index])) != texts[index]:
             yield index, own

@@ -21,7 +21,7 @@ Floats = NDArray[np.float32]
 
 
 class Status(IntEnum):
-    """How one text fared. The numbers are part of the Triton model's interface."""
+    """The outcome for one text. The numbers are part of the Triton model's interface."""
 
     OK = 0
     TOO_LONG = 1
@@ -85,6 +85,11 @@ def with_never(fields: dict[str, Any]) -> dict[str, Any]:
     nulls = [name for name in ("review_at", "block_at") if fields[name] is None]
     categories = {name: with_never(own) for name, own in fields.get("categories", {}).items()}
     return fields | dict.fromkeys(nulls, NEVER) | {"categories": categories}
+
+
+def are_probabilities(rows: Floats) -> NDArray[np.bool_]:
+    """For each row, whether all its values lie in [0, 1]. NaN does not."""
+    return np.all((rows >= 0) & (rows <= 1), axis=1)
 
 
 def rounded(probabilities: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -27,8 +27,8 @@ _LONG_REQUESTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class _Question:
-    """A request's content, which outlives the request."""
+class _Request:
+    """A copy of a request's content, since Triton frees the request when `execute` returns."""
 
     values: list[bytes]
     explain: bool
@@ -65,11 +65,11 @@ class TritonPythonModel:
     ) -> list[backend.InferenceResponse] | None:
         quick = []
         for request in requests:
-            if (question := _Question.of(request)).is_quick(self._quick_cost):
-                quick.append((request, question))
+            if (parsed := _Request.of(request)).is_quick(self._quick_cost):
+                quick.append((request, parsed))
             else:
-                self._threads.submit(self._answer_later, question, request.get_response_sender())
-        responses = self._answer([question for _, question in quick])
+                self._threads.submit(self._respond_later, parsed, request.get_response_sender())
+        responses = self._respond([parsed for _, parsed in quick])
         if len(quick) == len(requests):
             return responses
         for (request, _), response in zip(quick, responses, strict=True):
@@ -79,26 +79,26 @@ class TritonPythonModel:
     def finalize(self) -> None:
         self._threads.shutdown()
 
-    def _answer_later(self, question: _Question, sender: backend.InferenceResponseSender) -> None:
+    def _respond_later(self, parsed: _Request, sender: backend.InferenceResponseSender) -> None:
         with abandoned_when(sender.is_cancelled):
-            [response] = self._answer([question])
+            [response] = self._respond([parsed])
         _send(sender, response)
 
-    def _answer(self, questions: Sequence[_Question]) -> list[backend.InferenceResponse]:
-        if not questions:
+    def _respond(self, batch: Sequence[_Request]) -> list[backend.InferenceResponse]:
+        if not batch:
             return []
         try:
-            values = [value for question in questions for value in question.values]
-            scores = self._score(values, questions[0].explain)
+            values = [value for parsed in batch for value in parsed.values]
+            scores = self._score(values, batch[0].explain)
         except Exception as error:
-            if len(questions) == 1:
+            if len(batch) == 1:
                 return [backend.InferenceResponse(error=backend.TritonError(repr(error)))]
             # Keeps one client's failure from the clients whose requests were merged with it.
-            return [self._answer([question])[0] for question in questions]
-        edges = accumulate((len(question.values) for question in questions), initial=0)
+            return [self._respond([parsed])[0] for parsed in batch]
+        edges = accumulate((len(parsed.values) for parsed in batch), initial=0)
         return [
-            _response(scores, slice(*rows), question.outputs)
-            for question, rows in zip(questions, pairwise(edges), strict=True)
+            _response(scores, slice(*rows), parsed.outputs)
+            for parsed, rows in zip(batch, pairwise(edges), strict=True)
         ]
 
     def _score(self, values: list[bytes], explain: bool) -> Scores:

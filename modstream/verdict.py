@@ -1,6 +1,7 @@
 """What moderating one item gives: an action, and the reasons for it."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 Action = Literal["pass", "review", "block"]
 ACTIONS: tuple[Action, ...] = ("pass", "review", "block")  # mildest first
+BUNDLED_CATEGORIES = ("abuse", "ads", "fraud", "gambling", "sexual", "self_harm")
 
 
 class Hit(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
@@ -77,12 +79,17 @@ class Verdict(Struct, kw_only=True, omit_defaults=True, repr_omit_defaults=True,
 
     def add_reasons(self, reasons: Iterable[Reason]) -> None:
         """Keeps them in order, and `action` equal to the first one's."""
-        self.reasons = tuple(sorted((*self.reasons, *reasons), key=_mildness))
+        self.reasons = tuple(sorted((*self.reasons, *reasons), key=_severest_first))
         self.action = self.reasons[0].action if self.reasons else "pass"
 
 
-def _mildness(reason: Reason) -> tuple[int, float]:
+def _severest_first(reason: Reason) -> tuple[int, float]:
     return -ACTIONS.index(reason.action), -(reason.score or 0)
+
+
+def iso_time(utc: datetime) -> str:
+    """As verdicts and decisions write it: `2027-01-02T08:00:00.123Z`."""
+    return utc.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def combined(by_field: Mapping[str, Verdict]) -> Verdict:

@@ -57,7 +57,7 @@ def titles(names: Iterable[str]) -> list[str]:
     return _among(names, _TITLES)
 
 
-def the_text(names: Collection[str], options: FileOptions, line: int) -> Sequence[str]:
+def choose_text_columns(names: Collection[str], options: FileOptions, line: int) -> Sequence[str]:
     """The columns that the user chose, or the only one that could hold the text, or none."""
     found = [name for name in text_candidates(names, options) if column_key(name) not in _TITLES]
     if not options.text_columns and len(found) > 1:

@@ -19,7 +19,7 @@ _SURELY_UTF8 = re.compile(
     r"[^\0-\u07ff]|[a-z]{2}[\xa0-\xff]|[à-ÿ][a-z]{2}|\d[°×]|[а-я\u0621-\u064a]{3}"
 )
 UNDECODABLE = "\udfff"  # no decoder gives a lone surrogate
-_MARK = "modstream.mark"
+_MARK = "modstream.mark"  # an error handler that turns bad bytes into `UNDECODABLE`
 codecs.register_error(_MARK, lambda error: (UNDECODABLE, error.end))
 
 logger = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def line_problem(line: str) -> str | None:
 
 
 def decode_all(content: bytes, encoding: str | None = None) -> list[str]:
-    """The lines of a file that is of no use unless it is whole."""
+    """All the lines. Raises `InputError` if any is damaged."""
     lines = list(decode_lines(io.BufferedReader(io.BytesIO(content), SAMPLE_BYTES), encoding))
     for number, line in enumerate(lines, 1):
         if problem := line_problem(line):

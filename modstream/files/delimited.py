@@ -8,7 +8,7 @@ from typing import NamedTuple
 from modstream.files.columns import text_candidates
 from modstream.files.decoding import MAX_LINE_CHARACTERS, line_problem
 from modstream.files.options import FileOptions
-from modstream.files.tables import HEADER_SEARCH_ROWS, Row, names_the_text
+from modstream.files.tables import HEADER_SEARCH_ROWS, Row, is_surely_text
 
 SEPARATORS = "\t,;|"  # what spreadsheets and databases all call CSV
 _NO_SEPARATOR = "\udffe"  # for one column, whose commas are text; no decoder gives it
@@ -57,7 +57,7 @@ def _dialect(lines: Iterator[str], options: FileOptions) -> Dialect:
             return dialect
         if names := text_candidates([line.strip().strip('"')], options):
             one_column = True
-            if names_the_text(names, options):
+            if is_surely_text(names, options):
                 break
     return Dialect(_NO_SEPARATOR) if one_column else _commonest_dialect(seen)
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from modstream.errors import InputError
 from modstream.failure import Cause, Failure
 from modstream.fields import Fields
-from modstream.files.columns import find_columns, text_candidates, the_text
+from modstream.files.columns import choose_text_columns, find_columns, text_candidates
 from modstream.files.decoding import UNDECODABLE, line_problem
 from modstream.files.options import FileOptions
-from modstream.files.records import Record, bad_record, placed
+from modstream.files.records import Record, as_record, bad_record
 from modstream.json_codec import from_json
 
 MAX_DOCUMENT_CHARACTERS = 100_000_000  # it is held whole
@@ -47,7 +47,7 @@ def json_document(lines: Iterable[str]) -> Numbered:
 
 
 def document_records(documents: Numbered, options: FileOptions) -> Iterator[Record | Failure]:
-    """The first record that has a text settles its field, so no later one is read by another."""
+    """The first record that has a text decides which field all later records are read from."""
     text: Sequence[str] = ()
 
     @lru_cache(maxsize=64)
@@ -62,8 +62,8 @@ def document_records(documents: Numbered, options: FileOptions) -> Iterator[Reco
             yield bad_record(document.cause, document.error, position, line)
             continue
         columns = document if isinstance(document, dict) else {}
-        text = text or the_text(columns, options, line)
+        text = text or choose_text_columns(columns, options, line)
         item = fields_of(tuple(columns), tuple(text)).read(document, position)
         if not text and isinstance(item, Failure) and item.cause == Cause.NO_TEXT:
             item = Failure(item.cause, "has no text field; name it with --text-column", item.id)
-        yield placed(item, line, columns)
+        yield as_record(item, line, columns)

@@ -1,4 +1,4 @@
-"""What a user can say about a file when it does not speak for itself."""
+"""Options for reading a file whose format, encoding or columns cannot be detected."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class FileOptions:
 
     @property
     def headerless(self) -> bool:
-        """Whether the columns go by their numbers."""
+        """Whether columns are chosen by number, which means that there is no header."""
         return bool(self.text_columns) and all(map(str.isdecimal, self.text_columns))
 
     @staticmethod

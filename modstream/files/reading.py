@@ -65,7 +65,7 @@ def read_records(path: Path | None, options: FileOptions | None = None) -> Recor
         with io.FileIO(file or sys.stdin.fileno(), closefd=bool(file)) as raw:
             stream: io.BufferedReader = io.BufferedReader(raw, SAMPLE_BYTES)
             records = _records(stream, file.suffix.lower() if file else "", options)
-            yield from _with_notes(islice(records, _RECORDS_CHECKED))
+            yield from _with_warnings(islice(records, _RECORDS_CHECKED))
             yield from records
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
@@ -80,7 +80,7 @@ def _records(stream: io.BufferedReader, suffix: str, options: FileOptions) -> Re
         case "xlsx":
             from modstream.files.workbooks import workbook_rows  # slow to import
 
-            return table_records(workbook_rows(stream.read(), options), options, even=False)
+            return table_records(workbook_rows(stream.read(), options), options, same_width=False)
         case "parquet":
             return document_records(enumerate(parquet_rows(stream), 1), options)
         case "json" if _starts_as(_JSON_DOCUMENT, start):
@@ -89,9 +89,9 @@ def _records(stream: io.BufferedReader, suffix: str, options: FileOptions) -> Re
         case "json" | "jsonl":
             return document_records(json_lines(lines), options)
         case "csv":
-            return table_records(csv_rows(lines, options), options, even=True)
+            return table_records(csv_rows(lines, options), options, same_width=True)
         case "tsv":
-            return table_records(tsv_rows(lines), options, even=True)
+            return table_records(tsv_rows(lines), options, same_width=True)
         case _:
             return _text_records(lines, options)
 
@@ -134,8 +134,8 @@ def _text_records(lines: Iterable[str], options: FileOptions) -> Records:
         yield Record(line.rstrip("\r\n"), number, line=number, columns={})
 
 
-def _with_notes(records: Records) -> Records:
-    """Points out, once each, what would leave a reader of the results mistaken."""
+def _with_warnings(records: Records) -> Records:
+    """Warns, once each, of a title that is left out and of ids that repeat."""
     lines: dict[object, int] = {}
     first = unique = True
     for record in records:

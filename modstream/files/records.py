@@ -24,7 +24,7 @@ class Record(Item, kw_only=True, gc=False):
         return self.fields().get(column_key(name))
 
 
-def placed(item: Item | Failure, line: int, columns: Mapping[str, Any]) -> Record | Failure:
+def as_record(item: Item | Failure, line: int, columns: Mapping[str, Any]) -> Record | Failure:
     if isinstance(item, Failure):
         return bad_record(item.cause, item.error, item.id, line)
     return Record(item.text, item.id, item.surface, item.kept, line=line, columns=columns)

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from modstream.errors import InputError
 from modstream.failure import Cause, Failure
-from modstream.files.columns import Columns, column_key, find_columns, text_candidates, the_text
+from modstream.files.columns import (
+    Columns,
+    choose_text_columns,
+    column_key,
+    find_columns,
+    text_candidates,
+)
 from modstream.files.options import FileOptions
 from modstream.files.records import Record, bad_record
 
@@ -28,8 +34,8 @@ class Row(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def names_the_text(names: list[str], options: FileOptions) -> bool:
-    """Other names, such as 评论, may also be a title, a text or a count."""
+def is_surely_text(names: list[str], options: FileOptions) -> bool:
+    """True for chosen columns and for `text`. A name such as 评论 may be a title or a count."""
     return bool(options.text_columns) or list(map(column_key, names)) == ["text"]
 
 
@@ -42,7 +48,7 @@ def find_header(rows: Iterable[Row], options: FileOptions) -> Row | None:
     after_gap = True
     for row in islice(rows, HEADER_SEARCH_ROWS):
         if names := text_candidates(row.cells, options):
-            certain = names_the_text(names, options)
+            certain = is_surely_text(names, options)
             if row.filled > 1 and (row.filled > widest or after_gap or certain):
                 return row
             if row.filled == 1 and certain:
@@ -65,15 +71,15 @@ def _first_row(rows: Iterable[Row]) -> Row | None:
 
 
 def table_records(
-    rows: Iterator[Row], options: FileOptions, *, even: bool
+    rows: Iterator[Row], options: FileOptions, *, same_width: bool
 ) -> Iterator[Record | Failure]:
-    """With `even`, a row of another width than the header's has lost its place, and is bad."""
+    """With `same_width`, a row that is narrower or wider than the header is a `Failure`."""
     header, body = _split(rows, options)
     if header is None:
         return
     names = [cell.strip() for cell in header.cells]
     columns = _columns(names, options, header.line)
-    if not names_the_text(columns.texts[-1:], options) and header.filled > 1:
+    if not is_surely_text(columns.texts[-1:], options) and header.filled > 1:
         body, ahead = tee(body)
         if _holds_counts(ahead, names.index(columns.texts[-1])):
             raise InputError(
@@ -90,7 +96,7 @@ def table_records(
             continue
         position += 1
         shifted = len(cells) < named or (len(cells) > len(names) and "".join(cells[named:]).strip())
-        if even and shifted and not problem:
+        if same_width and shifted and not problem:
             problem = _wrong_width(line, cells, named)
         row = dict(zip(names, chain(cells, repeat("")), strict=False))
         record = _record(row, columns, position, line)
@@ -105,7 +111,7 @@ def table_records(
 
 def _columns(names: list[str], options: FileOptions, line: int) -> Columns:
     keys = list(map(column_key, names))
-    columns = find_columns(names, the_text(names, options, line), options)
+    columns = find_columns(names, choose_text_columns(names, options, line), options)
     for name in filter(None, [*columns.texts, columns.id, columns.surface, *columns.keep]):
         if name not in names:
             raise InputError(f"line {line}: there is no column {name!r}")

@@ -23,7 +23,7 @@ MAX_COLUMNS = 1_024  # further ones are not read
 _EXPANSION = 100
 _UNPACKED_MEGABYTES = (16, 512)
 
-_DAMAGE = (
+_READ_ERRORS = (
     BadZipFile,
     EOFError,
     LookupError,
@@ -41,17 +41,17 @@ warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are 
 
 def workbook_rows(content: bytes, options: FileOptions) -> Iterator[Row]:
     try:
-        _refuse_swollen(content)
+        _refuse_zip_bomb(content)
         sheet = _choose_sheet(content, _open(content, data_only=False), options)
         header = find_header(_rows(content, sheet), options)
         names = header.cells if header else []
         texts = text_candidates(names, options) + ([] if options.text_columns else titles(names))
         yield from _rows(content, sheet, *map(names.index, texts))
-    except _DAMAGE:
+    except _READ_ERRORS:
         raise InputError("not a readable xlsx workbook; save it again as xlsx or CSV") from None
 
 
-def _refuse_swollen(content: bytes) -> None:
+def _refuse_zip_bomb(content: bytes) -> None:
     """zipfile never unpacks more than a member declares, so the declared sizes can be trusted."""
     least, most = _UNPACKED_MEGABYTES
     limit = min(max(len(content) * _EXPANSION // 10**6, least), most)

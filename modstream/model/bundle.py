@@ -1,4 +1,4 @@
-"""The model bundle: a folder whose manifest describes the model and vouches for every file."""
+"""The model bundle: a folder whose manifest describes the model and holds every file's hash."""
 
 import hashlib
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """Read a bundle, and check that it is whole."""
+        """Read a bundle, and check its files against their hashes. Raises `BundleError`."""
         try:
             manifest = msgspec.json.decode((folder / MANIFEST).read_bytes())
             if manifest["format"] not in range(1, FORMAT + 1):
@@ -67,7 +67,7 @@ class Bundle:
     @classmethod
     def seal(cls, folder: Path, spec: Spec) -> Self:
         """Write the manifest for the files now in `folder`."""
-        # The full stage's own manifest vouches for its files.
+        # The full stage's own manifest has the hashes of its files.
         paths = [*folder.iterdir(), folder / FULL_STAGE / MANIFEST]
         files = {
             path.relative_to(folder).as_posix(): file_digest(path)

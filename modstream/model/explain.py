@@ -49,19 +49,21 @@ class Explainer:
         windows = self._spec.windows(self._encoder, texts)
         logits = self._runner.submit(windows.tokens)()
         ends = windows.offsets + windows.tokens.lengths - 2
-        evidence, rows, aims = [], [], []
+        evidence, rows, targets = [], [], []
         for first, count in zip(windows.firsts.tolist(), windows.counts.tolist(), strict=True):
             evidence.append(np.zeros(ends[first + count - 1], np.float32))
             for row, label in self._strongest(logits[first : first + count]):
                 rows.append(first + row)
-                aims.append((evidence[-1][windows.offsets[first + row] : ends[first + row]], label))
+                targets.append(
+                    (evidence[-1][windows.offsets[first + row] : ends[first + row]], label)
+                )
         chosen = windows.tokens.take(np.array(rows, np.int64))
         for group in chosen.similar_lengths(BATCH_TOKENS):
             stop_if_abandoned()
             batch = chosen.take(group)
             by_window = np.split(self._runner.activations(batch), batch.starts[1:])
             for index, activations in zip(group, by_window, strict=True):
-                part, label = aims[index]
+                part, label = targets[index]
                 np.maximum(part, self._window_evidence(activations, label)[1:-1], out=part)
         return evidence
 
@@ -79,8 +81,8 @@ class Explainer:
         ]
 
     def _window_evidence(self, activations: Floats, label: int) -> Floats:
-        """Each filter's push towards `label`, shared among the tokens where it peaked."""
-        push = np.maximum(activations.max(axis=0) * self._classifier[label], 0)
+        """Each filter's contribution to `label`, shared among the tokens where it peaked."""
+        contribution = np.maximum(activations.max(axis=0) * self._classifier[label], 0)
         distance = np.arange(len(activations))[:, None] - activations.argmax(axis=0)
         covered = (distance >= 0) & (distance < self._kernel_of_filter)
-        return covered @ (push / self._kernel_of_filter)
+        return covered @ (contribution / self._kernel_of_filter)

@@ -15,8 +15,8 @@ from modstream.policy.skeletons import STROKES
 
 Gap = tuple[int, int]
 
-_SHORT_TERM = 4  # characters; so few turn up by chance in ids and host names
-_LONG_NUMBER = 7  # digits; so many are a contact, which people write in groups
+_SHORT_TERM = 4  # characters; terms this short turn up by chance in ids and host names
+_LONG_NUMBER = 7  # digits; a number this long is a contact, often written in groups
 
 _ALPHABET = r"[\p{Script=Latin}\p{Script=Cyrillic}\p{Script=Greek}]"
 _PAUSE = r"[,。!?:;、()]|\. |\.\."
@@ -47,7 +47,7 @@ _WORD_BEFORE = regex.compile(rf"(?<={_ALPHABET}\s+)")
 _WORD_AFTER = regex.compile(rf"\s+{_ALPHABET}")
 
 
-def is_accident(text: str, places: Sequence[int], term: str, by_sound: bool = False) -> bool:
+def is_false_match(text: str, places: Sequence[int], term: str, by_sound: bool = False) -> bool:
     """`places` are the indices in `text`, rising, of the characters that matched plain `term`."""
     start, end = places[0], places[-1] + 1
     if _STARTS_INSIDE_WORD.match(text, start) or _ENDS_INSIDE_WORD.match(text, end):
@@ -58,7 +58,7 @@ def is_accident(text: str, places: Sequence[int], term: str, by_sound: bool = Fa
     strays = [count for gap in gaps if (count := len(_STRAY.findall(text, *gap)))]
     if strays and (max(strays) > 1 or _QUANTITY.search(text, start, end)):
         return True
-    if gaps and _gaps_part_it(text, places, gaps, term):
+    if gaps and _split_by_gaps(text, places, gaps, term):
         return True
     if by_sound or strays:
         return cuts_a_word(text, start, end, term)
@@ -78,7 +78,7 @@ def _inside_id_or_link(text: str, start: int, end: int) -> bool:
     )
 
 
-def _gaps_part_it(text: str, places: Sequence[int], gaps: Sequence[Gap], term: str) -> bool:
+def _split_by_gaps(text: str, places: Sequence[int], gaps: Sequence[Gap], term: str) -> bool:
     """Whether the characters belong to separate numbers, clauses or words."""
     start, end = places[0], places[-1] + 1
     if text[start:end] == term:

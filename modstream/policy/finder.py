@@ -58,7 +58,7 @@ class Finder:
     def _near_each_other(
         self, texts: PlainTexts, matches: Sequence[TermMatch], others: Sequence[Finding]
     ) -> Iterator[Finding]:
-        """For one text. A term inside something allowed does not stand for its group."""
+        """For one text. A term inside an allowed span does not count for its group."""
         located = [_finding(texts, match, self._lists[match.list_number]) for match in matches]
         free = set(map(id, not_allowed([*others, *located])))
         usable = sorted(m for m, found in zip(matches, located, strict=True) if id(found) in free)

@@ -19,7 +19,7 @@ class Finding(NamedTuple):
 
 
 def not_allowed(findings: Iterable[Finding]) -> list[Finding]:
-    """In order, without what lies inside something allowed."""
+    """In text order, without those that lie inside an allowed span."""
     kept, allowed_until = [], 0
     for finding in sorted(findings, key=lambda f: (f.start, -f.end, KINDS.index(f.check.kind))):
         if finding.check.kind == "allow":
@@ -44,7 +44,7 @@ def reasons(findings: Iterable[Finding]) -> Iterable[Reason]:
 
 
 def hits(findings: Iterable[Finding]) -> tuple[Hit, ...]:
-    """One for each span: its first finding's."""
+    """One for each distinct span, named after the first finding there."""
     by_span: dict[tuple[int, int], Hit] = {}
     for _, start, end, term, _ in findings:
         by_span.setdefault((start, end), Hit(term, start, end))

@@ -1,4 +1,4 @@
-"""A policy that follows its files."""
+"""A policy that reloads when its files change."""
 
 import logging
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class LivePolicy:
     """Reloads in the background. A broken file leaves `current` as it was and sets `error`.
 
     `model` gives the model in use, against which the policy's categories are checked.
-    `on_load` is told of each policy before it comes into force.
+    `on_load` is called with each policy before it comes into force.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class LivePolicy:
         self._path = Path(path)
         self._model = model
         self._on_load = on_load
-        self._filled: set[Path] = set()
+        self._once_had_content: set[Path] = set()
         self._stamps: dict[Path, Stamp] = {}
         self._checked_against: ModelInfo | None = None
         self.current = self._load()
@@ -50,7 +50,7 @@ class LivePolicy:
         while not self._closed.wait(POLL_SECONDS):
             stamps = {path: _stamp(path) for path in self._stamps}
             changed = stamps != self._stamps or self._model_now() != self._checked_against
-            # Wait until the files hold still: one that is half written may well be valid.
+            # Wait until the files stop changing: a half-written one may well be valid.
             if changed and stamps == previous:
                 self._reload()
             previous = stamps
@@ -58,7 +58,7 @@ class LivePolicy:
     def _reload(self) -> None:
         try:
             policy = self._load()
-        except Exception as error:  # nothing may end the watching
+        except Exception as error:  # the watcher must survive any failure
             self.error = str(error)
             logger.error("keeping the last good policy: %s", error)
             return
@@ -78,8 +78,8 @@ class LivePolicy:
         self._stamps[path] = _stamp(path)
         content = path.read_bytes()
         if content.strip(_BLANK):
-            self._filled.add(path)
-        elif path in self._filled:  # what a failed export or a full disk leaves behind
+            self._once_had_content.add(path)
+        elif path in self._once_had_content:  # what a failed export or a full disk leaves behind
             raise InputError("has become empty; to clear it on purpose, leave the line `# empty`")
         return content
 

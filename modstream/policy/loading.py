@@ -1,4 +1,4 @@
-"""Reads a policy file and its word lists. Every complaint names the file and the line."""
+"""Reads a policy file and its word lists. Every error names the file and the line."""
 
 import logging
 import re
@@ -118,7 +118,7 @@ class _Loader:
         return Thresholds(limits.get("review_at"), limits.get("block_at"), categories)
 
     def _short_list(self, kind: Kind, terms: list[str]) -> WordList:
-        return self._counted(WordList(kind, self._terms((kind,), terms)), kind)
+        return self._logged(WordList(kind, self._terms((kind,), terms)), kind)
 
     def _list(self, key: Key, table: Table) -> WordList:
         self._check(key, table, _LIST)
@@ -131,9 +131,9 @@ class _Loader:
         words = WordList(terms=list(dict.fromkeys(terms)), **options)
         if "file" in table and not terms:
             logger.warning("%s has no terms", table["file"])
-        return self._counted(words, words.name or table.get("file") or words.kind)
+        return self._logged(words, words.name or table.get("file") or words.kind)
 
-    def _counted(self, words: WordList, name: str) -> WordList:
+    def _logged(self, words: WordList, name: str) -> WordList:
         logger.info("list %s: %s terms to %s", name, f"{len(words.terms):,}", words.kind)
         return words
 
@@ -204,7 +204,7 @@ class _Loader:
 
 
 def _line_of(source: str, key: Key) -> int | None:
-    """tomllib keeps no positions, so find the spelling whose renaming makes the key appear anew."""
+    """tomllib keeps no positions, so rename each occurrence of the name until this key changes."""
     *parents, name = key
     for found in re.finditer(re.escape(str(name)) + r"""(?=["']?\s*[=.\]])""", source):
         renamed = f"{source[: found.end()]}_renamed{source[found.end() :]}"

@@ -44,7 +44,7 @@ def cuts_a_word(text: str, start: int, end: int, term: str) -> bool:
 
 
 def _breaks(text: str, start: int, end: int, middle: str) -> list[int]:
-    """The word breaks in and around `middle`, counted from its start, were it in that span."""
+    """The word breaks, as offsets in `middle`, when it replaces `text[start:end]`."""
     import rjieba
 
     before = text[max(0, start - _CONTEXT) : start]

@@ -10,7 +10,7 @@ from modstream.policy.findings import Finding
 from modstream.policy.plain_text import PlainTexts
 from modstream.policy.rules import Rule
 
-# Finding one match is linear, but finding them all need not be. The last one takes in the rest.
+# Finding one match is linear, but finding them all need not be. The last covers the rest.
 _MOST_MATCHES = 100
 _MEMORY_BYTES = 64 << 20  # for the states of all the patterns together
 

@@ -1,11 +1,11 @@
-"""Texts as lists and rules read them, and the way back to the texts as sent."""
+"""Texts as lists and rules read them, with offsets back into the texts as sent."""
 
 import re
 from bisect import bisect
 from collections.abc import Sequence
 from itertools import accumulate
 
-from modstream.text.folding import fold_look_alikes
+from modstream.text.folding import FoldTable, fold_look_alikes
 from modstream.text.markup import visible_many, visible_with_origins
 
 END = "\x02"  # stands between texts; folding removes every control character
@@ -14,18 +14,7 @@ _LINE_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 _RIGHT_TO_LEFT = "\u202e"
 _SHOWN_BACKWARDS = re.compile(f"{_RIGHT_TO_LEFT}[^\u202c\u2069{_LINE_BREAKS}]*")
 _ONE_SHOWN_CHARACTER = re.compile(r"&#?\w+;|\[[^\[\]]*\]|:[\w+-]+:|.", re.DOTALL)
-_REMEMBERED_CHARACTERS = 65_536
-
-
-class _Folds(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        folded = "\n" if chr(code) in _LINE_BREAKS else fold_look_alikes(chr(code))
-        if len(self) < _REMEMBERED_CHARACTERS:
-            self[code] = folded
-        return folded
-
-
-_FOLDS = _Folds()
+_FOLDS = FoldTable(lambda c: "\n" if c in _LINE_BREAKS else fold_look_alikes(c))
 
 
 def plain(text: str) -> str:

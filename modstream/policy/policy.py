@@ -14,7 +14,7 @@ from modstream.policy.rules import Rule
 from modstream.policy.thresholds import Thresholds, in_force, model_reasons
 from modstream.policy.words import WordList
 from modstream.scoring import Floats, ModelInfo, rounded
-from modstream.verdict import Verdict
+from modstream.verdict import Verdict, iso_time
 
 
 def digest_of(snapshot: bytes) -> str:
@@ -74,7 +74,7 @@ class Policy:
             labels = ["sensitive" if flag else "normal" for flag in flags]
         else:
             labels = [model.labels[top] for top in probabilities.argmax(axis=1).tolist()]
-        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        now = iso_time(datetime.now(UTC))
         verdicts = [
             Verdict(
                 label=label,

@@ -31,7 +31,7 @@ def parts_of(run: Run) -> list[Run]:
 
 
 def _fitted(run: Run, needed: int, text: str, first: bool, last: bool) -> Run:
-    """What belongs to the term, of a run that is longer than the term's."""
+    """The part of an overlong run that belongs to the term; empty if none does."""
     if first and last:
         unbroken = run[-1] - run[0] == len(run) - 1
         return run if unbroken and _is_stretched(run, text) else []

@@ -1,4 +1,4 @@
-"""Rules: for what no list of terms can name. Fields are named as in a policy file."""
+"""Rules, for what a word list cannot express. Fields are named as in a policy file."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args

@@ -1,4 +1,4 @@
-"""Finds terms through their disguises: Aho-Corasick over a skeleton, then a closer look."""
+"""Finds terms through their disguises: Aho-Corasick on a skeleton, less false matches."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
 
-from modstream.policy.false_matches import is_accident
+from modstream.policy.false_matches import is_false_match
 from modstream.policy.plain_text import END, PlainTexts
 from modstream.policy.repeats import parts_of, places_of
 from modstream.policy.skeletons import CHINESE, LETTERS, SYMBOLS, Alphabet, Skeleton
@@ -64,7 +64,7 @@ class _Automaton:
                         yield entry, (previous := places)
 
     def _candidates(self, skeleton: Skeleton) -> Iterator[tuple[list[_Entry], int, int]]:
-        """From left to right, longest first, and only so many on top of each other."""
+        """From left to right, longest first, and at most `_MOST_OVERLAPPING` deep for each list."""
         latest_ends: dict[int, list[int]] = defaultdict(lambda: [0] * _MOST_OVERLAPPING)
         run_starts, shortest = skeleton.run_starts, self._shortest
         for offset in range(0, len(skeleton.text), _WINDOW):
@@ -100,14 +100,16 @@ class TermSearch:
         for by_sound, candidates in enumerate((self._spellings(texts), self._sounds(text))):
             for entry, places in candidates:
                 span = (places[0], places[-1] + 1, entry.list_number)
-                if span not in seen and not is_accident(text, places, entry.plain, bool(by_sound)):
+                if span not in seen and not is_false_match(
+                    text, places, entry.plain, bool(by_sound)
+                ):
                     seen.add(span)
                     yield TermMatch(span[0], span[1], entry.term, entry.list_number)
 
     def _spellings(self, texts: PlainTexts) -> Iterator[tuple[_Entry, list[int]]]:
         for alphabet, automaton in self._by_spelling.items():
             for entry, places in automaton.find(texts.joined, Skeleton(texts.joined, alphabet)):
-                if not _is_merged(entry.term) or entry.term in texts.as_sent(
+                if not _is_ambiguous_when_folded(entry.term) or entry.term in texts.as_sent(
                     places[0], places[-1] + 1
                 ):
                     yield entry, places
@@ -141,7 +143,7 @@ def _pronounced(entries: Iterable[_Entry]) -> Iterator[_Entry]:
             yield _Entry(syllables, folded, term, list_number)
 
 
-def _is_merged(term: str) -> bool:
+def _is_ambiguous_when_folded(term: str) -> bool:
     """Whether it is one character whose simplified form is also another character: 幹 and 干."""
     if len(term) > 1 or not HAN.match(term) or fold(term) == term:
         return False

@@ -15,21 +15,8 @@ _UNLESS_MEANT = "if it is meant as written, put `literal = true` in its [[lists]
 _REMEDY = f"write one term on each line and nothing else, or, {_UNLESS_MEANT}"
 _SEPARATORS = " \t\u3000,，;；、|｜"
 _TITLES = frozenset(
-    [
-        "term",
-        "terms",
-        "word",
-        "words",
-        "keyword",
-        "keywords",
-        "敏感词",
-        "违禁词",
-        "屏蔽词",
-        "关键词",
-        "词语",
-    ]
+    "term terms word words keyword keywords 敏感词 违禁词 屏蔽词 关键词 词语".split()
 )
-
 _NO_TERM = regex.compile(r"\s*#(?:\s|$)|sep=.\s*$")  # a comment, or Excel's note of its separator
 _QUOTED = regex.compile(r"""(["'])([^"']+)\1""")
 _REGULAR_EXPRESSION = regex.compile(
@@ -38,7 +25,7 @@ _REGULAR_EXPRESSION = regex.compile(
 )
 _ONLY_PUNCTUATION = regex.compile(r"[ -/:-@\[-`{-~]+")
 _SEVERAL_TERMS = regex.compile(r"[\t|、]|(?:[,;][^,;]*){3}|(?:\p{Script=Han}{2} +[^ ]*?){4}")
-# A phrase may have any of these. When most lines do, they part columns, or number or mark terms.
+# A phrase may have any of these. When most lines do, the file has columns, numbers or bullets.
 _COLUMNS = regex.compile(
     r"[,;=]|\S[ :]+\d+$|^(?:\d+[.)] |[-*•] )|^\*.+\*$"
     r"|\p{Script=Han}[ -/:-@\[-`{-~]|[ -/:-@\[-`{-~]\p{Script=Han}"
@@ -48,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 
 def term_problem(term: str, literal: bool = False) -> str | None:
-    """Completes a sentence about the term, if it cannot be used."""
+    """Why the term cannot be used, as in "is blank"; None if it can."""
     if len(term) > MAX_TERM_CHARACTERS:
         return f"is longer than {MAX_TERM_CHARACTERS} characters"
     if not plain(term).strip():

@@ -20,6 +20,7 @@ class Thresholds(Struct, frozen=True, omit_defaults=True):
     categories: Mapping[str, "Thresholds"] = {}
 
     def over(self, inherited: Limits) -> Limits:
+        """`inherited`, overridden by what this table sets."""
         review_at = self.review_at or inherited[0]
         # Raising only `review_at` must not leave milder texts blocked.
         return review_at, self.block_at or max(inherited[1], self.review_at or 0)
@@ -69,12 +70,12 @@ def in_force(model: ModelInfo, tables: Sequence[Thresholds]) -> ModelInfo:
 def _checks(
     model: ModelInfo, tables: Sequence[Thresholds]
 ) -> Iterator[tuple[bool, tuple[str, ...], float]]:
-    """Whether it blocks, the categories whose score it reads, and its threshold; reviews first."""
+    """Each check as (whether it blocks, its categories, its threshold), reviews first."""
     own = {name: _category_limits(model, name, tables) for name in model.sensitive}
     general = _overridden((model.review_at, model.block_at), tables)
     for blocks in (False, True):
         if model.task == "multi-class":  # the classes share one probability, so they add up
-            # A category that is allowed more must not trip the general threshold instead.
+            # A category with a higher threshold must not trip the general threshold instead.
             pooled = tuple(name for name in own if own[name][blocks] <= general[blocks])
             if pooled:
                 yield blocks, pooled, general[blocks]

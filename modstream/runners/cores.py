@@ -20,7 +20,7 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
     sources = [[mount / group / "cpu.max"] for group in (own, *own.parents)]
     sources.append([mount / "cpu/cpu.cfs_quota_us", mount / "cpu/cpu.cfs_period_us"])  # version 1
     for files in sources:
-        with suppress(OSError, ValueError):  # no limit is no file, "max" or -1
+        with suppress(OSError, ValueError):  # unlimited: no file, "max" or -1
             quota, period = (int(word) for file in files for word in file.read_text().split())
             if quota > 0:
                 yield math.ceil(quota / period)

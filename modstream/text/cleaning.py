@@ -19,7 +19,7 @@ Kinds = NDArray[np.uint8]
 
 MOST_REPEATS = 3  # of one character in a row; digits are exempt
 
-_BORDER = sys.maxunicode + 1  # stands between texts. It folds to NUL, which nothing else does
+_BOUNDARY = sys.maxunicode + 1  # stands between texts. It folds to NUL, which nothing else does
 # A character's kind, as bits.
 _FILLER, _HAN, _LATIN, _APOSTROPHE, _PUNCTUATION, _EMOJI, _DIGIT = (1 << bit for bit in range(7))
 _SEPARATOR = _FILLER | _PUNCTUATION | _EMOJI
@@ -37,14 +37,14 @@ _STRAY = regex.compile(r"[^\p{Latin}\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー
 
 
 class Cleaner:
-    """Thread-safe: its tables fill as characters are met, and a size is written last."""
+    """Thread-safe: its tables fill on demand, and a character's size is written last."""
 
     def __init__(self, *, undisguise: bool) -> None:
         self._undisguise = undisguise
-        self._folds = np.zeros((LONGEST_FOLD, _BORDER + 1), np.uint32)
-        self._kinds = np.zeros(_BORDER + 1, np.uint8)  # by folded character
-        self._sizes = np.zeros(_BORDER + 1, np.uint8)  # of the fold, plus one; 0: not yet met
-        self._sizes[_BORDER] = 2
+        self._folds = np.zeros((LONGEST_FOLD, _BOUNDARY + 1), np.uint32)
+        self._kinds = np.zeros(_BOUNDARY + 1, np.uint8)  # by folded character
+        self._sizes = np.zeros(_BOUNDARY + 1, np.uint8)  # of the fold, plus one; 0: not yet met
+        self._sizes[_BOUNDARY] = 2
 
     def __call__(self, texts: Sequence[str]) -> list[str]:
         return _text(self._clean(_codes(texts))[0]).split("\0")[2:-2] if len(texts) else []
@@ -95,11 +95,11 @@ class Cleaner:
 
 
 def _codes(texts: Sequence[str]) -> Codes:
-    """With a border between texts, and two at either end, so that rules can look past a text."""
+    """With a boundary between texts, and two at either end, so that rules can look past a text."""
     joined = "\0".join(["", "", *texts, "", ""]).encode("utf-32-le", "surrogatepass")
     codes = np.frombuffer(bytearray(joined), np.uint32)
-    codes[np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) + 1] = _BORDER
-    codes[[0, 1, -1]] = _BORDER
+    codes[np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) + 1] = _BOUNDARY
+    codes[[0, 1, -1]] = _BOUNDARY
     return codes
 
 
@@ -128,7 +128,7 @@ def _inserted_fillers(kinds: Kinds) -> tuple[Ints, Ints]:
 
 
 def _gaps_between_lone_characters(kinds: Kinds) -> tuple[Ints, Ints]:
-    """As in `(蠢)(货)` or `蠢，货`. An emoji may be a word, so it goes only from a longer chain."""
+    """As in `(蠢)(货)` or `蠢，货`. An emoji may be a word, so is cut only from longer chains."""
     starts, ends = _runs((kinds & _SEPARATOR != 0) & (kinds & _APOSTROPHE == 0))
     letters, word = _HAN | _LATIN, _HAN | _LATIN | _DIGIT | _APOSTROPHE
     flanked = (kinds[starts - 1] & letters != 0) & (kinds[ends] & letters != 0)
@@ -136,14 +136,15 @@ def _gaps_between_lone_characters(kinds: Kinds) -> tuple[Ints, Ints]:
     starts, ends = starts[lone], ends[lone]
     linked = np.zeros(len(starts) + 1, np.bool_)
     linked[1:-1] = starts[1:] == ends[:-1] + 1
-    pictured = np.zeros(len(starts), np.bool_)
-    pictures = kinds[_inside(starts, ends)] & _EMOJI != 0
-    pictured[np.repeat(np.arange(len(starts)), ends - starts)[pictures]] = True
-    gone = ~pictured | linked[1:] | linked[:-1]
+    has_emoji = np.zeros(len(starts), np.bool_)
+    is_emoji = kinds[_inside(starts, ends)] & _EMOJI != 0
+    has_emoji[np.repeat(np.arange(len(starts)), ends - starts)[is_emoji]] = True
+    gone = ~has_emoji | linked[1:] | linked[:-1]
     return starts[gone], ends[gone]
 
 
 def _surplus_repeats(codes: Codes, kinds: Kinds) -> Ints:
+    """The indices of characters that repeat more than `MOST_REPEATS` times in a row."""
     places = np.flatnonzero(codes[MOST_REPEATS:] == codes[:-MOST_REPEATS]) + MOST_REPEATS
     for back in range(1, MOST_REPEATS):
         places = places[codes[places - back] == codes[places]]

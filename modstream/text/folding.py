@@ -77,7 +77,7 @@ def _fold_look_alike(character: str) -> str:
     return "".join(_TWINS.get(part, part) for part in plain)
 
 
-class _Folds(dict[int, str]):
+class FoldTable(dict[int, str]):
     """A `str.translate` table that fills itself as characters are met."""
 
     def __init__(self, fold_character: Callable[[str], str]) -> None:
@@ -90,7 +90,7 @@ class _Folds(dict[int, str]):
         return folded
 
 
-_FOLDS, _LOOK_ALIKES = _Folds(_fold_character), _Folds(_fold_look_alike)
+_FOLDS, _LOOK_ALIKES = FoldTable(_fold_character), FoldTable(_fold_look_alike)
 
 
 def fold(text: str) -> str:

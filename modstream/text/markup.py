@@ -70,7 +70,7 @@ def _pieces(text: str) -> list[Piece]:
 
 
 def _rendered(found: re.Match[str], closes_tags: bool) -> str | None:
-    """What a reader sees in place of `found`; None if it is no markup after all."""
+    """What a reader sees in place of `found`; None if it only looks like markup."""
     if found["entity"]:
         decoded = html.unescape(found[0])
         return None if decoded == found[0] else decoded

@@ -9,9 +9,9 @@ from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from modstream.text.sequences import Ints, Sequences, starts_of
 
-_HAN = range(0x4E00, 0xA000)
+HAN_BLOCK = range(0x4E00, 0xA000)
 _PUNCTUATION = ',。!?:;"、()《》，！？：；'
-_IN_RUN = -1
+_IN_RUN = -1  # in the table: this character goes through the tokenizer
 _REMEMBERED_RUNS, _LONGEST_REMEMBERED = 30_000, 24
 
 
@@ -78,6 +78,7 @@ class TextEncoder:
 
 
 def _lone_characters(tokenizer: Tokenizer) -> set[str]:
+    """Those that `tokenizer` makes a token of their own in any context."""
     if not (
         isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
         and tokenizer.normalizer.handle_chinese_chars
@@ -85,7 +86,7 @@ def _lone_characters(tokenizer: Tokenizer) -> set[str]:
     ):
         return set()
     added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
-    return {*map(chr, _HAN), *_PUNCTUATION}.difference(*added)
+    return {*map(chr, HAN_BLOCK), *_PUNCTUATION}.difference(*added)
 
 
 def _runs(inside: np.ndarray, text_starts: Ints) -> tuple[Ints, Ints]:

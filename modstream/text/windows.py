@@ -32,7 +32,7 @@ class Windowing:
         excess = np.maximum(texts.lengths - room, 0)
         counts = 1 + -(-excess // (room - self.overlap))
         owner = np.repeat(np.arange(len(texts)), counts)
-        # Spread evenly, so that the last window is no scrap without context.
+        # Spread evenly, so that the last window is as long as the others.
         offsets = positions_in(counts) * excess[owner] // np.maximum(counts - 1, 1)[owner]
         # Each window takes a token too many at either end, and the markers overwrite those.
         lengths = (texts.lengths - excess)[owner] + 2

@@ -196,7 +196,7 @@ def test_nested_terms_on_a_repetitive_text_are_examined_a_bounded_number_of_time
 ):
     examined = []
     monkeypatch.setattr(
-        term_search, "is_accident", lambda text, places, *_: examined.append(len(places))
+        term_search, "is_false_match", lambda text, places, *_: examined.append(len(places))
     )
     text = unit * 5_000
     verdict = judge(text, WordList("deny", [(unit * count).strip() for count in range(1, 100)]))

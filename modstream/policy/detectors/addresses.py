@@ -10,30 +10,11 @@ from publicsuffixlist import PublicSuffixList
 from modstream.policy.detectors.disguises import Detection
 from modstream.policy.plain_text import END
 
-# Most top-level domains are also words or file types (`readme.md`, `hello.world`), so they take a
-# scheme, `www` or a path. These need none; and the first kind is known even after a disguised dot.
-_UNMISTAKABLE = frozenset(["com", "cn", "net", "org", "cc", "top", "vip", "xyz"])
-_COMMON = _UNMISTAKABLE | frozenset(
-    [
-        "io",
-        "me",
-        "tv",
-        "co",
-        "info",
-        "biz",
-        "club",
-        "site",
-        "shop",
-        "icu",
-        "fun",
-        "online",
-        "edu",
-        "gov",
-        "hk",
-        "tw",
-        "jp",
-        "ru",
-    ]
+# Most top-level domains are also words or file types (`readme.md`, `hello.world`), so a link needs
+# a scheme, `www` or a path. Common ones need none; unmistakable ones may follow a disguised dot.
+_UNMISTAKABLE = frozenset("com cn net org cc top vip xyz".split())
+_COMMON = _UNMISTAKABLE.union(
+    "io me tv co info biz club site shop icu fun online edu gov hk tw jp ru".split()
 )
 _NOT_HOSTS = frozenset(["asp.net", "vb.net", "ado.net"])
 _CONTEXT = 80  # characters before a host that may be the rest of an e-mail address
@@ -54,7 +35,7 @@ _MAILBOX = re.compile(
     r"[a-z0-9零一二三四五六七八九][a-z0-9零一二三四五六七八九._+-]{0,63}"
     r"(?:[@#]| @ | ?(?:艾特|[(\[{【](?:at|@)[)\]}】]) ?)\Z"
 )
-_PORT_OR_PAGE = re.compile(r":|/[a-z]")  # which a version or a subnet has not
+_PORT_OR_PAGE = re.compile(r":|/[a-z]")  # tells an IP address from a version or a subnet
 _HOST_AS_SENT = re.compile(r"(?:[a-z]+://(?:[^/?#\\]*@)?)?([^/?#:\\]*)")
 
 

@@ -20,7 +20,7 @@ _LONGEST = 19  # digits
 _TWIN = rf"[oli](?=[oli]{{0,2}}{FILLER}?{DIGIT})"  # a letter for 0 or 1
 _RUN = re.compile(rf"{DIGIT}(?:{FILLER}{{0,3}}+(?:{DIGIT}|{_TWIN})){{4,}}+(?:{FILLER}?x(?![a-z]))?")
 _GROUP = re.compile(rf"[0-9{NUMERALS}olix]+")
-# In a run that is no number as a whole: those written in one of the usual ways.
+# Numbers in a usual format, looked for inside a run that is not a number as a whole.
 _USUAL = re.compile(
     r"(?<![0-9])(?:[0-9]{17}x|[0-9]{5,}+|1[0-9]{2}([ -])[0-9]{4}\1[0-9]{4}|0[0-9]{2,3}-[0-9]{7,8})"
     r"(?![0-9])"
@@ -112,7 +112,7 @@ def _is_qq(number: _Number) -> bool:
         return False
     if _QQ.search(number.before) or _QQ_AFTER.match(number.after):
         return True
-    # 扣 also deducts, and 裙 is also a skirt, so these take a number that is unlike an amount.
+    # 扣 also deducts, and 裙 is also a skirt, so after these the number must be unlike an amount.
     return len(digits) >= 7 and not digits.endswith("000") and bool(_QQ_HINT.search(number.before))
 
 

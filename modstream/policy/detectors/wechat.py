@@ -24,7 +24,7 @@ _ID_BEFORE = re.compile(rf"(?<![a-z0-9_.-]){_ID}{FILLER}{{0,3}}这?是?我的?\Z
 _ADD_BEFORE = re.compile(rf"{_ADD}\Z")
 _GIVES_ID = re.compile("[:号]|id")
 _DIGITS = re.compile(DIGIT)
-_OWN_ID = re.compile(r"wxid_[a-z0-9]{6,20}")
+_GENERATED_ID = re.compile(r"wxid_[a-z0-9]{6,20}")
 
 
 def find_wechat_ids(text: str) -> Iterator[Detection]:
@@ -36,7 +36,7 @@ def find_wechat_ids(text: str) -> Iterator[Detection]:
 
 
 def _id_near(text: str, at: int) -> tuple[int, int] | None:
-    if found := _OWN_ID.match(text, at):
+    if found := _GENERATED_ID.match(text, at):
         return found.span()
     if found := _NAME_THEN_ID.match(text, at):
         signs = (

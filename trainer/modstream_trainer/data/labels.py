@@ -11,6 +11,7 @@ from modstream.errors import InputError
 from modstream.model.spec import Spec
 from modstream.scoring import Floats, ModelInfo, Task
 from modstream.text.folding import fold
+from modstream.verdict import BUNDLED_CATEGORIES
 
 YES = frozenset({"1", "true", "yes", "y", "是"})
 NO = frozenset({"0", "false", "no", "n", "否"})
@@ -24,7 +25,7 @@ NOTHING = "none"  # as the only sensitive label: a plain classifier, such as one
 _NO_CATEGORY = _NORMAL | {NOTHING}  # in a multi-label task
 _TWO_SIDED = YES | NO | _SENSITIVE | _NORMAL
 HARMLESS = NO | _NO_CATEGORY
-_HARMS = {"abuse", "ads", "fraud", "gambling", "sexual", "self_harm"}  # as the console exports them
+_HARMS = frozenset(BUNDLED_CATEGORIES)  # as the console exports them
 _FEWEST_ROWS = 3  # per class; fewer is likely a slip of the keyboard
 _FEWEST_FOR_A_CATEGORY = 10  # rows, to add one to a trained model
 _NAMES_SHOWN = 15

@@ -10,10 +10,8 @@ from torch import Tensor, nn
 
 from modstream.json_codec import from_json, to_json
 from modstream.text.folding import HAN, fold
-from modstream.text.tokenizing import TextEncoder
+from modstream.text.tokenizing import HAN_BLOCK, TextEncoder
 from modstream_trainer.models.model import Model
-
-_HAN_BLOCK = range(0x4E00, 0xA000)
 
 
 def sound(character: str) -> str:
@@ -73,9 +71,9 @@ def _reachable(token: str) -> bool:
 def _homophone_vectors(vectors: dict[str, Tensor], used: set[str]) -> dict[str, Tensor]:
     alike: dict[str, list[Tensor]] = {}
     for token, vector in vectors.items():
-        if len(token) == 1 and ord(token) in _HAN_BLOCK:
+        if len(token) == 1 and ord(token) in HAN_BLOCK:
             alike.setdefault(sound(token), []).append(vector)
-    missing = sorted(c for c in used - vectors.keys() if ord(c) in _HAN_BLOCK)
+    missing = sorted(c for c in used - vectors.keys() if ord(c) in HAN_BLOCK)
     return {c: torch.stack(alike[sound(c)]).mean(0) for c in missing if sound(c) in alike}
 
 

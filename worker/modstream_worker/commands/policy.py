@@ -110,7 +110,7 @@ class _Counts:
             self.records += 1
             for text in item.texts:
                 texts.append(text)
-                surfaces.append(surface if item.surface in (None, "") else str(item.surface))
+                surfaces.append(str(item.surface) if item.has_surface else surface)
                 record_of.append(self.records)
         found = [finding for each in policy.find(texts, surfaces).values() for finding in each]
         checks = {(record_of[f.text_number], id(f.check)) for f in found}

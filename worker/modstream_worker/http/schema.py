@@ -92,7 +92,7 @@ def _listed_text(entry: object) -> Item | Failure:
 
 
 def _on_surface(item: Item | Failure, surface: object) -> Item | Failure:
-    if surface is not None and isinstance(item, Item) and item.surface in (None, ""):
+    if surface is not None and isinstance(item, Item) and not item.has_surface:
         return Item.read(item.text, item.id, surface, item.kept)
     return item
 

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from modstream.verdict import BUNDLED_CATEGORIES
+
 SELF_HARM = "self_harm"
-BUNDLED = ("abuse", "ads", "fraud", "gambling", "sexual", SELF_HARM)
+BUNDLED = BUNDLED_CATEGORIES
 NORMAL = "normal"
 SENSITIVE = "sensitive"  # harmful, in no particular category
 

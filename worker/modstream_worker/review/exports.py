@@ -10,8 +10,7 @@ from modstream.files.formulas import escape_formula
 from modstream_worker.review import categories
 from modstream_worker.review.database import Database
 from modstream_worker.review.figures import finished_sample
-from modstream_worker.review.queue import iso_time
-from modstream_worker.review.tables import IN_SAMPLE, AnyRow, items
+from modstream_worker.review.tables import IN_SAMPLE, AnyRow, format_time, items
 
 COLUMNS = ("id", "text", "label", "surface", "reviewer", "time", "note")
 _WITH_TEXT = select(items).where(items.c.text.is_not(None)).execution_options(yield_per=500)
@@ -25,7 +24,9 @@ def corrections(database: Database) -> bytes:
     chosen = items.c.follows.is_(None) & items.c.decided.is_not(None) & ~IN_SAMPLE
     with database.reading() as connection:
         rows = connection.execute(_WITH_TEXT.where(chosen).order_by(items.c.decided))
-        return _csv({text: _cells(row, text) for row in rows for text in _lessons(row)}.values())
+        return _csv(
+            {text: _cells(row, text) for row in rows for text in _training_texts(row)}.values()
+        )
 
 
 def sample(database: Database) -> bytes:
@@ -35,7 +36,7 @@ def sample(database: Database) -> bytes:
         return _csv(_cells(row, _joined(row.text)) for row in connection.execute(query))
 
 
-def _lessons(row: AnyRow) -> list[str]:
+def _training_texts(row: AnyRow) -> list[str]:
     """The model scores each field alone, so a harmless title must not learn its body's label."""
     if isinstance(row.text, str):
         return [row.text]
@@ -61,7 +62,7 @@ def _label(row: AnyRow) -> str:
 
 def _cells(row: AnyRow, text: str) -> Sequence[object]:
     identifier, surface = row.verdict["id"], row.verdict.get("surface")
-    return identifier, text, _label(row), surface, row.reviewer, iso_time(row.decided), row.note
+    return identifier, text, _label(row), surface, row.reviewer, format_time(row.decided), row.note
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,7 +1,6 @@
 """What reviewers do: take items, decide on them, and look back at decisions."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from threading import Event
 from typing import Annotated, Any, Literal
 
@@ -15,6 +14,7 @@ from modstream_worker.review.database import Database
 from modstream_worker.review.tables import (
     EVERY_CATEGORY,
     AnyRow,
+    format_time,
     holds,
     items,
     lanes,
@@ -163,7 +163,7 @@ def _record(
     connection.execute(items.update().where(chosen), columns)
     connection.execute(items.update().where(items.c.id == ids[0]), {"follows": None})
     connection.execute(lanes.delete().where(lanes.c.item.in_(ids)))
-    told = made | {"time": iso_time(now)}
+    told = made | {"time": format_time(now)}
     records = [
         {"key": key, "decision": {"id": verdict["id"], "source": verdict["source"]} | told}
         for key, verdict in connection.execute(select(items.c.key, items.c.verdict).where(chosen))
@@ -174,11 +174,11 @@ def _record(
 def _shown(connection: Connection, row: AnyRow) -> Shown:
     decision = row.action and {
         **{name: getattr(row, name) for name in ("action", "category", "note", "reviewer")},
-        "time": iso_time(row.decided),
+        "time": format_time(row.decided),
     }
     return {
         "item": row.id,
-        "time": iso_time(row.time),
+        "time": format_time(row.time),
         "text": row.text,
         "missing": row.missing,
         "verdict": row.verdict | ({"kept": row.kept} if row.kept else {}),
@@ -189,8 +189,3 @@ def _shown(connection: Connection, row: AnyRow) -> Shown:
         ),
         "decision": decision,
     }
-
-
-def iso_time(milliseconds: int) -> str:
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -5,6 +5,7 @@ since a database's text type refuses NUL and lone surrogates.
 """
 
 import time
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import (
@@ -22,6 +23,7 @@ from sqlalchemy import (
 )
 
 from modstream.json_codec import from_json, to_json
+from modstream.verdict import iso_time
 
 EVERY_CATEGORY = ""  # the lane that every waiting item is in
 URGENT, ORDINARY, TEXTLESS = range(3)  # priorities
@@ -35,6 +37,10 @@ def now_ms() -> int:
 
 def days_ago(days: float) -> int:
     return now_ms() - int(days * 86_400_000)
+
+
+def format_time(milliseconds: int) -> str:
+    return iso_time(datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds))
 
 
 class Json(TypeDecorator[Any]):

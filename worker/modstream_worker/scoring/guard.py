@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modstream.errors import ScorerUnavailableError
-from modstream.moderator import are_probabilities
-from modstream.scoring import ModelInfo, Scorer, Scores, Status
+from modstream.scoring import ModelInfo, Scorer, Scores, Status, are_probabilities
 from modstream_worker.telemetry.health import Dependency
 
 KNOWN_GOOD_TEXT = "今天天气不错。"
@@ -15,8 +14,8 @@ _CONFIRMATIONS = 5  # several, because each may reach another replica
 
 
 def failed_rows(scores: Scores) -> NDArray[np.intp]:
-    sound = are_probabilities(scores.probabilities)
-    return np.flatnonzero(~sound & np.isin(scores.status, (Status.OK, Status.MODEL_FAILED)))
+    valid = are_probabilities(scores.probabilities)
+    return np.flatnonzero(~valid & np.isin(scores.status, (Status.OK, Status.MODEL_FAILED)))
 
 
 def require_known_good(scores: Scores) -> None:
