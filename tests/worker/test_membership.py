@@ -43,6 +43,7 @@ def test_a_worker_with_nothing_to_commit_notices_a_missing_coordinator(
 def test_a_join_that_outlasts_any_rebalance_is_an_outage(consumer, monkeypatch, seconds, up):
     monkeypatch.setattr(worker, "time", Mock(monotonic=count().__next__))
     monkeypatch.setattr(worker, "describe_topics", Mock())
+    monkeypatch.setattr(worker, "Router", Mock())
     monkeypatch.setattr(worker, "Processor", Mock())
     health = Health()
     health.kafka.succeeded()

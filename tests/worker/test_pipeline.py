@@ -2,7 +2,7 @@
 
 import threading
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import groupby
 from typing import NamedTuple
 from unittest.mock import Mock
@@ -58,7 +58,9 @@ class Bench(ExitStack):
                 TransactionalPublisher(kafka, "id", 1) if transactional else Publisher(kafka)
             )
         batch = BatchSettings(max_records=max_records)
-        self.pipeline = self.enter_context(closing(Pipeline(self.processor, publisher, batch)))
+        self.on_published = Mock()
+        self.pipeline = Pipeline(self.processor, publisher, batch, self.on_published)
+        self.callback(self.pipeline.close)
         self.callback(self.scorer_free.set)
 
     def submit(self, partition, *names, size=100):
@@ -170,7 +172,7 @@ def test_any_mix_of_records_is_published_once_and_in_each_partitions_order(submi
         bench.written.remove("slow")
         assert sorted(bench.written, key=lambda name: name[0]) == sorted(sent)
         assert bench.committable.items() >= {name[0]: name for name in sent}.items()
-        assert bench.processor.observe.call_count == len(bench.batches)
+        assert bench.on_published.call_count == len(bench.batches)
 
 
 def test_an_outage_is_retried_and_a_bug_is_raised():

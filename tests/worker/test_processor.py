@@ -15,6 +15,7 @@ from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.topics import Topic
 from modstream_worker.settings import Settings
 from modstream_worker.stream.processor import Processor
+from modstream_worker.stream.routing import Router
 from tests.records import record
 from tests.scorers import BINARY, ScriptedScorer
 
@@ -55,7 +56,7 @@ def publish(tmp_path_factory):
 
     def run(post, max_bytes=100_000):
         topics = {name: Topic(name, 1, max_bytes) for name in options.kafka.written_topics}
-        processor = Processor(options, moderator, topics, decoder)
+        processor = Processor(decoder, moderator, Router(options.kafka, topics), options.output)
         outputs = processor.process([record(json.dumps(post).encode())])
         written = {}
         for topic, _, [message] in processor.parcels(outputs):
@@ -111,7 +112,8 @@ def test_no_padding_evades_a_block_or_hides_whom_it_concerns(publish, fields, ta
 def test_a_route_for_an_unknown_category_is_warned_of(caplog):
     options = Settings(kafka={"category_topics": "selfharm=care,sensitive=care"})
     topics = {name: Topic(name, 1, 2048) for name in options.kafka.written_topics}
-    Processor(options, Moderator(ScriptedScorer()), topics, Decoder(options.input))
+    router = Router(options.kafka, topics)
+    Processor(Decoder(options.input), Moderator(ScriptedScorer()), router, options.output)
     assert [message.split()[-1] for message in caplog.messages] == ["selfharm"]
 
 

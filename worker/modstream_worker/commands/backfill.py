@@ -10,20 +10,20 @@ from rich.console import Console
 from rich.progress import Progress
 
 from modstream.errors import InputError
-from modstream.verdict import ACTIONS
 from modstream_worker.decoders import Decoder
 from modstream_worker.kafka.topic_range import RangeReader, TopicRange, open_range
 from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.scoring.factory import open_moderator
-from modstream_worker.settings import Settings, load_settings
-from modstream_worker.stream.backfill import DEAD_LETTERS, Backfill, Corrections
+from modstream_worker.settings import load_settings
+from modstream_worker.stream.backfill import BackfillRouter, CorrectionRouter, Totals
 from modstream_worker.stream.history import History
 from modstream_worker.stream.pipeline import Pipeline
+from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import Publisher
 from modstream_worker.telemetry.logs import configure_logging
 
 _CHECK_SECONDS = 1.0
-_BURST_SECONDS = 0.1  # of the rate, in one batch
+_BURST_SECONDS = 0.1  # a batch holds the records that `--rate` allows in this time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     configure_logging("WARNING")
     topics = wait_for_topics(kafka, kafka.written_topics)
     decoder = Decoder(settings.input, settings.output.kept_paths)
-    sent, skipped = Counter(dict.fromkeys((*ACTIONS, DEAD_LETTERS), 0)), Counter[str]()
+    totals = Totals()
     with open_moderator(settings) as moderator:
         for name in names:
             with open_range(kafka, name, wanted) as reader:
@@ -62,27 +62,25 @@ def run(arguments: argparse.Namespace) -> int:
                 history = History(kafka, wanted, reader.spans)
                 if arguments.changed:
                     history.read_verdicts()
-                kind = Corrections if arguments.changed else Backfill
-                backfill = kind(settings, moderator, topics, decoder, history)
-                _moderate(name, reader, backfill, settings, arguments.rate)
-            sent.update(backfill.sent)
-            skipped.update(backfill.skipped)
-    print(_listed(sent))
-    if skipped:
-        print(f"not sent: {_listed(skipped)}")
+                kind = CorrectionRouter if arguments.changed else BackfillRouter
+                router = kind(kafka, topics, history)
+                processor = Processor(decoder, moderator, router, settings.output)
+                pipeline = Pipeline(processor, Publisher(kafka), settings.batch, totals.add)
+                with closing(pipeline):
+                    _feed(pipeline, name, reader, settings.batch.max_records, arguments.rate)
+    print(_listed(totals.sent))
+    if totals.skipped:
+        print(f"not sent: {_listed(totals.skipped)}")
     return 0
 
 
-def _moderate(
-    name: str, reader: RangeReader, backfill: Backfill, settings: Settings, rate: float | None
+def _feed(
+    pipeline: Pipeline, name: str, reader: RangeReader, size: int, rate: float | None
 ) -> None:
-    size = settings.batch.max_records
+    """Submits the whole range, and returns once it is published."""
     if rate:
         size = min(size, ceil(rate * _BURST_SECONDS))
-    with (
-        Progress(console=Console(stderr=True)) as progress,
-        closing(Pipeline(backfill, Publisher(settings.kafka), settings.batch)) as pipeline,
-    ):
+    with Progress(console=Console(stderr=True)) as progress:
         task = progress.add_task(name, total=reader.total)
         due = time.monotonic()
         for records in reader.batches(size):

@@ -1,6 +1,6 @@
 """Records in flight. They are scored by batch, and published in order by partition.
 
-Work is measured in places: a record takes one, or one for each 512 of its bytes. Bytes are known
+Work is measured in slots: a record takes one, or one for each 512 of its bytes. Bytes are known
 before a record is decoded, and they bound its tokens.
 """
 
@@ -13,11 +13,11 @@ from itertools import takewhile
 from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 
-from modstream_worker.kafka.compat.fetcher import BYTES_PER_PLACE
+from modstream_worker.kafka.compat.fetcher import BYTES_PER_SLOT
 from modstream_worker.kafka.compat.record_limits import MAX_VALUE_BYTES
 from modstream_worker.kafka.producer import Parcel
-from modstream_worker.stream.processor import Outputs
 from modstream_worker.stream.publisher import Offsets, Write
+from modstream_worker.stream.routing import Outputs
 
 LONG_BYTES = 8 << 10
 _BYTES_PER_HEADER = 64  # of memory, however short it is
@@ -35,8 +35,8 @@ class Part:
     parcels: list[Parcel] = field(default_factory=list)
 
     @property
-    def places(self) -> float:
-        return max(len(self.records), self.size_bytes / BYTES_PER_PLACE)
+    def slots(self) -> float:
+        return max(len(self.records), self.size_bytes / BYTES_PER_SLOT)
 
     def extend(self, later: "Part") -> None:
         self.records += later.records
@@ -55,7 +55,7 @@ class Scored:
 
 
 class Lane:
-    """One partition's unpublished parts, oldest first. It has one write under way at most."""
+    """One partition's unpublished parts, oldest first. At most one write is in flight."""
 
     def __init__(self) -> None:
         self.parts: deque[Part] = deque()
@@ -64,8 +64,8 @@ class Lane:
         self._last_acknowledged = 0.0
 
     @property
-    def places(self) -> float:
-        return sum(part.places for part in self.parts)
+    def slots(self) -> float:
+        return sum(part.slots for part in self.parts)
 
     def next_write(self) -> tuple[Write, int] | None:
         """The scored parts at the front, as one write, and how many they are."""
@@ -102,11 +102,11 @@ def sizes_of(records: Sequence[ConsumerRecord]) -> list[int]:
     ]
 
 
-def cut(whole: Part, sizes: Sequence[int], most_places: int) -> Iterator[Part]:
+def cut(whole: Part, sizes: Sequence[int], max_slots: int) -> Iterator[Part]:
     """Parts that fit a batch, or that hold one record. The last one takes the offsets."""
     part = Part(whole.partition)
     for record, size in zip(whole.records, sizes, strict=True):
-        if part.records and part.size_bytes + size > most_places * BYTES_PER_PLACE:
+        if part.records and part.size_bytes + size > max_slots * BYTES_PER_SLOT:
             yield part
             part = Part(whole.partition)
         part.records.append(record)

@@ -54,7 +54,7 @@ def _truncated(verdict: Verdict, fits: Callable[[Verdict], bool]) -> Verdict | N
     base = next(filter(fits, (brief, bare)), None)
     if base is None or not verdict.kept:
         return base
-    entries = sorted(verdict.kept.items(), key=_dispensability)
+    entries = sorted(verdict.kept.items(), key=_keep_order)
     count = bisect_left(
         range(len(entries)),
         True,
@@ -63,6 +63,6 @@ def _truncated(verdict: Verdict, fits: Callable[[Verdict], bool]) -> Verdict | N
     return replace(base, kept=dict(entries[:count]) or None)
 
 
-def _dispensability(entry: tuple[str, Any]) -> tuple[bool, int]:
-    """A list's elements go first, then large values, so that neither crowds out a user's id."""
+def _keep_order(entry: tuple[str, Any]) -> tuple[bool, int]:
+    """Small values first and list elements last, so that padding cannot crowd out a user id."""
     return any(map(str.isdecimal, entry[0].split("."))), len(to_json(entry))

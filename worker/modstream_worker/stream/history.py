@@ -69,7 +69,7 @@ class History:
                         self._remember((verdict.source.partition, verdict.id), sent)
 
     def verdicts(self, partition: int, id: Name | None) -> tuple[Sent, ...]:
-        """Each topic's last word on the newest record with this id, the latest last."""
+        """Each topic's latest verdict on the newest record with this id, oldest first."""
         return self._verdicts.get((partition, id), ())
 
     def _remember(self, key: tuple[int, Name], sent: Sent) -> None:

@@ -13,17 +13,17 @@ from modstream_worker.stream.records import ages
 from modstream_worker.telemetry import metrics
 
 
-class Survey:
-    """Asks each leader apart and waits for none, so that a silent one holds nothing up.
+class LagMonitor:
+    """Reports the lag of one assignment. Never blocks, so a silent leader holds nothing up.
 
-    It has to ask, since a paused consumer hears nothing of new records. It serves one assignment.
+    It asks each leader for its end offsets, since a paused consumer hears nothing of new records.
     """
 
     def __init__(self, consumer: Consumer) -> None:
         self._consumer = consumer
         self._ends: dict[TopicPartition, int] = {}
         self._answered_at = dict.fromkeys(consumer.assignment(), time.monotonic())
-        self._questions: dict[int | None, Future] = {}  # by leader
+        self._requests: dict[int | None, Future] = {}  # by leader
 
     def report(self, pipeline: Pipeline) -> None:
         self._collect_answers()
@@ -39,22 +39,22 @@ class Survey:
             metrics.LAG.labels(*partition).set(unread + in_flight[partition])
 
     def _collect_answers(self) -> None:
-        for leader, question in list(self._questions.items()):
-            if question.is_done:
-                del self._questions[leader]
-            if question.succeeded():
-                self._ends |= question.value
-                self._answered_at |= dict.fromkeys(question.value, time.monotonic())
+        for leader, request in list(self._requests.items()):
+            if request.is_done:
+                del self._requests[leader]
+            if request.succeeded():
+                self._ends |= request.value
+                self._answered_at |= dict.fromkeys(request.value, time.monotonic())
 
     def _ask_leaders(self) -> None:
         led = defaultdict(list)
         for partition in self._answered_at:
             led[self._consumer.cluster.leader_for_partition(partition)].append(partition)
-        for leader in led.keys() - self._questions.keys():
-            self._questions[leader] = self._consumer.ask_for_end_offsets(led[leader])
+        for leader in led.keys() - self._requests.keys():
+            self._requests[leader] = self._consumer.ask_for_end_offsets(led[leader])
 
 
-def forget_survey() -> None:
+def reset_lag_metrics() -> None:
     """Partitions are about to move, and their next owner will report them."""
     metrics.LAG.clear()
     for gauge in (

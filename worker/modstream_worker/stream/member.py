@@ -1,4 +1,4 @@
-"""This worker's place in the consumer group: its partitions, its reading and its commits."""
+"""This worker's membership of the consumer group: its partitions, its reading and its commits."""
 
 import logging
 import time
@@ -72,7 +72,7 @@ class Member(AsyncConsumerRebalanceListener):
         self._read_to: dict[TopicPartition, int] = {}
         self._published: Offsets = {}
         self._committed: Offsets = {}
-        self._in_step_at = time.monotonic()  # with the coordinator
+        self._last_synced_at = time.monotonic()  # when the coordinator last had all our offsets
         self.generation: ConsumerGroupMetadata | None = None  # None between assignments
         consumer.subscribe(self._topics, listener=self)
         # A leader that joins before it has seen a topic assigns none of its partitions.
@@ -95,7 +95,7 @@ class Member(AsyncConsumerRebalanceListener):
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.generation = self._consumer.group_metadata()
-        self._published, self._committed, self._in_step_at = {}, {}, time.monotonic()
+        self._published, self._committed, self._last_synced_at = {}, {}, time.monotonic()
         self._paused = set()
         self._pause(assigned)
         for partition in assigned:
@@ -125,7 +125,7 @@ class Member(AsyncConsumerRebalanceListener):
 
         Nothing if partitions moved meanwhile.
         """
-        self._pause({*full, *self._not_to_read()})
+        self._pause({*full, *self._unsafe_to_read()})
         generation = self.generation
         records: list[ConsumerRecord] = []
         wait_ms, closes_at = float(_SHORT_POLL_MS if full else _IDLE_POLL_MS), None
@@ -148,24 +148,24 @@ class Member(AsyncConsumerRebalanceListener):
         self._poll(0, 1)
 
     def commit(self, offsets: Offsets) -> None:
-        """Does not wait. A commit that fails is made up for by the next call."""
+        """Does not wait. The next call retries a commit that failed."""
         self._published = self._published | offsets
         if self._published != self._committed:
             self._consumer.commit_async(self._published, self._note_commit)
         elif self._consumer.has_coordinator():
-            self._in_step_at = time.monotonic()
+            self._last_synced_at = time.monotonic()
 
     def problem(self) -> str | None:
-        """Why reading or committing does not work at all, if it does not."""
+        """Why reading or committing is down; None if both work."""
         if self._consumer.seconds_since_metadata() > _STALE_SECONDS:
             return _SILENCE
         if missing := self._missing_topics():
             return missing
-        if time.monotonic() - self._in_step_at > OVERDUE_SECONDS:
+        if time.monotonic() - self._last_synced_at > OVERDUE_SECONDS:
             return "cannot commit offsets"
         return None
 
-    def _not_to_read(self) -> set[TopicPartition]:
+    def _unsafe_to_read(self) -> set[TopicPartition]:
         # After a freeze, the positions may be those of a topic that has since been recreated.
         if self._consumer.seconds_since_metadata() > _STALE_SECONDS:
             return self._consumer.assignment()
@@ -176,7 +176,7 @@ class Member(AsyncConsumerRebalanceListener):
 
     def _note_commit(self, offsets: Offsets, result: object) -> None:
         if not isinstance(result, Exception):
-            self._committed, self._in_step_at = offsets, time.monotonic()
+            self._committed, self._last_synced_at = offsets, time.monotonic()
 
     def _missing_topics(self) -> str | None:
         known = self._consumer.cluster.partitions_for_topic
@@ -184,7 +184,7 @@ class Member(AsyncConsumerRebalanceListener):
         return f"there is no topic {', '.join(missing)}" if missing else None
 
     def _pause(self, partitions: Collection[TopicPartition]) -> None:
-        """These, and no others."""
+        """Pauses these, and resumes all others."""
         wanted = set(partitions)
         if wanted != self._paused:
             self._consumer.resume(*self._consumer.assignment() - wanted)

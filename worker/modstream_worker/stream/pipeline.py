@@ -20,7 +20,7 @@ from modstream.errors import ScorerUnavailableError
 from modstream_worker.kafka.compat.producer import ACKNOWLEDGE_SECONDS
 from modstream_worker.settings import BatchSettings
 from modstream_worker.stream.batches import LONG_BYTES, Lane, Part, Scored, cut, sizes_of
-from modstream_worker.stream.processor import Outputs, Processor
+from modstream_worker.stream.processor import Processor
 from modstream_worker.stream.publisher import (
     Offsets,
     Publisher,
@@ -28,6 +28,7 @@ from modstream_worker.stream.publisher import (
     WriteError,
     raising_write_errors,
 )
+from modstream_worker.stream.routing import Outputs
 from modstream_worker.telemetry import metrics
 
 _MOST_BYTES = 96 << 20
@@ -37,7 +38,7 @@ _LONGEST_RETRY_SECONDS = 2.0
 _RECHECK_SECONDS = 0.5  # of writes that the publisher did not accept
 
 
-class _Underway(NamedTuple):
+class _PendingWrite(NamedTuple):
     lane: Lane
     parts: list[Part]
     write: Write
@@ -45,21 +46,29 @@ class _Underway(NamedTuple):
 
 
 class Pipeline:
-    """No partition waits for another's long texts, backlog or unacknowledged outputs.
+    """Keeps each partition's long texts, backlog and stalled writes from holding up the others.
 
     Short records of all partitions share a batch, which closes when it is full or as soon as no
     other small one is being scored. So an idle model gets each record at once, and a busy one gets
     few, large requests. Long records are scored apart, one batch at a time for each partition.
 
+    `on_published` is called from one thread, for each batch whose outputs are all acknowledged.
     After a failure, close the pipeline and read again from the last commit.
     """
 
-    def __init__(self, processor: Processor, publisher: Publisher, settings: BatchSettings) -> None:
+    def __init__(
+        self,
+        processor: Processor,
+        publisher: Publisher,
+        settings: BatchSettings,
+        on_published: Callable[[Sequence[ConsumerRecord], Outputs], None],
+    ) -> None:
         self.publisher = publisher
         self._processor = processor
         self._settings = settings
+        self._on_published = on_published
         # One partition never fills every batch in flight.
-        self._lane_places = settings.max_records * max(settings.in_flight - 1.5, 1)
+        self._lane_slots = settings.max_records * max(settings.in_flight - 1.5, 1)
         self._scorers = ThreadPoolExecutor(settings.in_flight, "score")
         self._long_scorers = ThreadPoolExecutor(settings.in_flight, "score-long")
         self._changed = threading.Condition()  # guards all that follows
@@ -67,7 +76,7 @@ class Pipeline:
         self._open: dict[TopicPartition, Part] = {}  # the batch that still takes records
         self._scoring = 0  # batches of short records
         self._scoring_small = 0  # those of them that are less than half full
-        self._answered: list[tuple[_Underway, Future[None]]] = []
+        self._completed: list[tuple[_PendingWrite, Future[None]]] = []
         self._closed = False
         self._failure: Exception | None = None
         threading.Thread(target=self._publish, name="publish", daemon=True).start()
@@ -77,12 +86,12 @@ class Pipeline:
         with self._changed:
             if not self._wait(self._has_room, seconds):
                 return 0
-            return math.ceil(self._settings.max_records - self._open_places())
+            return math.ceil(self._settings.max_records - self._open_slots())
 
     def full_partitions(self) -> set[TopicPartition]:
-        """Those of which no more should be read for now."""
+        """The partitions to pause, since they have their share of records in flight."""
         with self._changed:
-            return {each for each, lane in self._lanes.items() if lane.places >= self._lane_places}
+            return {each for each, lane in self._lanes.items() if lane.slots >= self._lane_slots}
 
     def submit(self, records: Sequence[ConsumerRecord], offsets: Offsets) -> None:
         """`offsets` are where to resume once these records, and all before them, are published."""
@@ -136,14 +145,14 @@ class Pipeline:
     def _parts(self) -> Iterator[Part]:
         return (part for lane in self._lanes.values() for part in lane.parts)
 
-    def _open_places(self) -> float:
-        return sum(part.places for part in self._open.values())
+    def _open_slots(self) -> float:
+        return sum(part.slots for part in self._open.values())
 
     def _has_room(self) -> bool:
         parts = list(self._parts())
         return (
             (bool(self._open) or self._scoring < self._settings.in_flight)
-            and sum(len(part.records) for part in parts) < _MOST_FULL_LANES * self._lane_places
+            and sum(len(part.records) for part in parts) < _MOST_FULL_LANES * self._lane_slots
             and sum(part.size_bytes for part in parts) < _MOST_BYTES
         )
 
@@ -177,26 +186,26 @@ class Pipeline:
             self._score_next_long(lane)
 
     def _score_next_long(self, lane: Lane) -> None:
-        def then() -> None:
+        def on_scored() -> None:
             lane.long_parts.popleft()
             self._score_next_long(lane)
 
         if lane.long_parts and not self._closed:
-            self._long_scorers.submit(self._score, [lane.long_parts[0]], then)
+            self._long_scorers.submit(self._score, [lane.long_parts[0]], on_scored)
 
     def _score_if_due(self) -> None:
-        if not self._scoring_small or self._open_places() >= self._settings.max_records:
+        if not self._scoring_small or self._open_slots() >= self._settings.max_records:
             self._score_open()
 
     def _score_open(self) -> None:
-        def then() -> None:
+        def on_scored() -> None:
             self._scoring -= 1
             self._scoring_small -= small
             self._score_if_due()
 
         if self._closed:
             return
-        small = self._open_places() < self._settings.max_records / 2
+        small = self._open_slots() < self._settings.max_records / 2
         by_topic = defaultdict(list)  # parcels tell their source partition only by its number
         for partition, part in self._open.items():
             by_topic[partition.topic].append(part)
@@ -204,9 +213,9 @@ class Pipeline:
         for parts in by_topic.values():
             self._scoring += 1
             self._scoring_small += small
-            self._scorers.submit(self._score, parts, then)
+            self._scorers.submit(self._score, parts, on_scored)
 
-    def _score(self, parts: Sequence[Part], then: Callable[[], None]) -> None:
+    def _score(self, parts: Sequence[Part], on_scored: Callable[[], None]) -> None:
         with self._reporting_failure():
             records = [record for part in parts for record in part.records]
             outputs = self._process_through_outages(records)
@@ -217,7 +226,7 @@ class Pipeline:
                 scored = Scored(records, outputs, len(parts))
                 for part in parts:
                     part.scored = scored
-                then()
+                on_scored()
                 self._changed.notify_all()
 
     def _process_through_outages(self, records: Sequence[ConsumerRecord]) -> Outputs:
@@ -236,38 +245,38 @@ class Pipeline:
         with self._reporting_failure(), raising_write_errors():
             while not self._closed:
                 with self._changed:
-                    answered, self._answered = self._answered, []
-                    starting = [] if answered else list(self._start_writes())
-                    if not (answered or starting or self._closed):
+                    completed, self._completed = self._completed, []
+                    starting = [] if completed else list(self._start_writes())
+                    if not (completed or starting or self._closed):
                         self._changed.wait(_RECHECK_SECONDS)
-                if answered:
-                    self._finish_writes(answered)
+                if completed:
+                    self._finish_writes(completed)
                 if starting:
                     futures = self.publisher.publish([each.write for each in starting])
                     for each, future in zip(starting, futures, strict=True):
-                        future.add_done_callback(partial(self._note_answer, each))
+                        future.add_done_callback(partial(self._on_write_done, each))
 
-    def _start_writes(self) -> Iterator[_Underway]:
+    def _start_writes(self) -> Iterator[_PendingWrite]:
         for lane in self._lanes.values():
             if (ready := lane.next_write()) and self.publisher.accepts(ready[0].parcels):
                 write, count = ready
-                yield _Underway(lane, lane.start_write(count), write, time.monotonic())
+                yield _PendingWrite(lane, lane.start_write(count), write, time.monotonic())
 
-    def _note_answer(self, underway: _Underway, future: Future[None]) -> None:
+    def _on_write_done(self, pending: _PendingWrite, future: Future[None]) -> None:
         with self._changed:
-            self._answered.append((underway, future))
+            self._completed.append((pending, future))
             self._changed.notify_all()
 
-    def _finish_writes(self, answered: Sequence[tuple[_Underway, Future[None]]]) -> None:
-        for underway, future in answered:
+    def _finish_writes(self, completed: Sequence[tuple[_PendingWrite, Future[None]]]) -> None:
+        for pending, future in completed:
             future.result()
-            self.publisher.note_acknowledged(underway.write)
-            for scored in filter(None, (part.scored for part in underway.parts)):
+            self.publisher.note_acknowledged(pending.write)
+            for scored in filter(None, (part.scored for part in pending.parts)):
                 scored.unpublished_parts -= 1
                 if not scored.unpublished_parts:
-                    metrics.STAGE.labels("publish").observe(time.monotonic() - underway.started)
-                    self._processor.observe(scored.records, scored.outputs)
+                    metrics.STAGE.labels("publish").observe(time.monotonic() - pending.started)
+                    self._on_published(scored.records, scored.outputs)
         with self._changed:
-            for underway, _ in answered:
-                underway.lane.finish_write()
+            for pending, _ in completed:
+                pending.lane.finish_write()
             self._changed.notify_all()

@@ -47,7 +47,7 @@ class Positions:
                 raise TopicRecreatedError(f"{topic} was deleted and created again")
 
     def rewind(self, published: Offsets) -> dict[TopicPartition, int]:
-        """Go to what is `published` or committed, and return the offsets that there were.
+        """Seeks to the `published` or committed offsets, and returns them.
 
         Raises `KafkaTimeoutError` while the broker cannot tell, as when a dead worker's
         transaction is still open.

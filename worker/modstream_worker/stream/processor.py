@@ -1,60 +1,36 @@
 """One batch of input records in; a verdict or a dead letter out for each that needs one."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from kafka.consumer.fetcher import ConsumerRecord
 
-from modstream.failure import Cause, Failure
+from modstream.failure import Failure
 from modstream.moderator import Moderator
-from modstream.verdict import Verdict
 from modstream_worker.decoders import Decoder, Skip
 from modstream_worker.kafka.producer import Parcel
-from modstream_worker.kafka.topics import Message, Topic
-from modstream_worker.settings import Settings
-from modstream_worker.stream.dead_letters import dead_letter
-from modstream_worker.stream.encoding import verdict_message
+from modstream_worker.settings import OutputSettings
 from modstream_worker.stream.records import ages, source
+from modstream_worker.stream.routing import Outputs, Router
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.observe import observe_verdicts
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Outputs:
-    # By topic and source partition, which keeps each input partition's order.
-    messages: defaultdict[tuple[str, int], list[Message]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    verdicts: list[Verdict] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)  # of the dead letters
-    skipped: Counter[str] = field(default_factory=Counter)  # records with no output, by reason
-
-
 class Processor:
-    """Thread-safe."""
+    """Decodes, moderates and routes a batch. Thread-safe."""
 
     def __init__(
-        self,
-        settings: Settings,
-        moderator: Moderator,
-        topics: Mapping[str, Topic],
-        decoder: Decoder,
+        self, decoder: Decoder, moderator: Moderator, router: Router, options: OutputSettings
     ) -> None:
-        kafka = settings.kafka
-        self._moderator = moderator
         self._decoder = decoder
-        self._options = settings.output
-        self._topics = topics
-        self._by_action = {action: topics[name] for action, name in kafka.verdict_topics.items()}
-        self._by_category = {each: topics[name] for each, name in kafka.category_routes.items()}
-        self._dead_letter_topic = topics[kafka.dead_letter_topic]
+        self._moderator = moderator
+        self._router = router
+        self._options = options
         # Only a warning, since a later model or policy may bring the category.
         known = {*moderator.scorer.model().labels, *moderator.policy.categories}
-        for category in sorted(self._by_category.keys() - known):
+        for category in sorted(router.categories - known):
             log.warning("CATEGORY_TOPICS: neither the model nor the policy has %s", category)
 
     def process(self, records: Sequence[ConsumerRecord]) -> Outputs:
@@ -74,59 +50,25 @@ class Processor:
         with metrics.STAGE.labels("encode").time():
             for record, result in zip(wanted, results, strict=True):
                 if isinstance(result, Failure):
-                    self._add_dead_letter(outputs, record, result)
+                    self._router.add_dead_letter(outputs, record, result)
                 else:
                     result.source = source(record)
-                    self._add_verdict(outputs, record, result)
+                    self._router.add_verdict(outputs, record, result)
         return outputs
 
     def parcels(self, outputs: Outputs) -> list[Parcel]:
-        return [
-            (self._topics[name], number, messages)
-            for (name, number), messages in outputs.messages.items()
-        ]
+        return self._router.parcels(outputs)
 
-    def observe(self, records: Sequence[ConsumerRecord], outputs: Outputs) -> None:
-        """Count a batch once its outputs are acknowledged."""
-        metrics.RECORDS.inc(len(records))
-        metrics.BATCH_RECORDS.observe(len(records))
-        metrics.END_TO_END.observe(ages(records))
-        observe_verdicts(outputs.verdicts, self._moderator.policy)
-        for cause in outputs.causes:
-            metrics.DEAD_LETTERS.labels(cause).inc()
-        for reason, count in outputs.skipped.items():
-            metrics.SKIPPED.labels(reason).inc(count)
 
-    def _routes(self, verdict: Verdict) -> list[Topic]:
-        """The action's topic, then those of the reasons' categories, each once."""
-        topics = [self._by_action[verdict.action]]
-        if self._by_category:
-            for reason in verdict.reasons:
-                topic = self._by_category.get(reason.category or "")
-                if topic and topic not in topics:
-                    topics.append(topic)
-        return topics
-
-    def _add_verdict(self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict) -> None:
-        if self._send(outputs, record, verdict, self._routes(verdict)):
-            outputs.verdicts.append(verdict)
-
-    def _send(
-        self, outputs: Outputs, record: ConsumerRecord, verdict: Verdict, topics: Sequence[Topic]
-    ) -> bool:
-        """Sends to each topic with room. Unless all have room, adds a dead letter and is false."""
-        full = None
-        for topic in topics:
-            if message := verdict_message(record, verdict, topic):
-                outputs.messages[topic.name, record.partition].append(message)
-            else:
-                full = topic
-        if full:
-            detail = f"with its id, key and headers, it is over {full.max_bytes:,} bytes"
-            self._add_dead_letter(outputs, record, Failure(Cause.VERDICT_TOO_LARGE, detail))
-        return not full
-
-    def _add_dead_letter(self, outputs: Outputs, record: ConsumerRecord, why: Failure) -> None:
-        topic = self._dead_letter_topic
-        outputs.messages[topic.name, record.partition].append(dead_letter(record, why, topic))
-        outputs.causes.append(why.cause)
+def observe_published(
+    moderator: Moderator, records: Sequence[ConsumerRecord], outputs: Outputs
+) -> None:
+    """Counts a batch in the metrics, once its outputs are acknowledged."""
+    metrics.RECORDS.inc(len(records))
+    metrics.BATCH_RECORDS.observe(len(records))
+    metrics.END_TO_END.observe(ages(records))
+    observe_verdicts(outputs.verdicts, moderator.policy)
+    for cause in outputs.causes:
+        metrics.DEAD_LETTERS.labels(cause).inc()
+    for reason, count in outputs.skipped.items():
+        metrics.SKIPPED.labels(reason).inc(count)

@@ -24,7 +24,7 @@ class Write(NamedTuple):
 
 
 class WriteError(KafkaError):
-    """The publisher is of no more use. That says nothing about the consumer."""
+    """The publisher has failed and must be replaced. The consumer may be fine."""
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def raising_write_errors() -> Iterator[None]:
 
 
 class Publisher:
-    """At least once: offsets become fit to commit when their outputs are acknowledged."""
+    """At least once: offsets become committable once their outputs are acknowledged."""
 
     def __init__(self, settings: KafkaSettings, **producer_options: object) -> None:
         self._producer = BulkProducer.open(settings, **producer_options)
@@ -54,7 +54,7 @@ class Publisher:
         return self._producer.start_writing(write.parcels for write in writes)
 
     def note_acknowledged(self, write: Write) -> None:
-        self.committable = self.committable | write.offsets  # whole: another thread reads it
+        self.committable = self.committable | write.offsets  # a new dict: a thread reads it
 
     def close(self) -> None:
         """Drops whatever is unacknowledged."""

@@ -23,7 +23,7 @@ _INSTEAD = "`modstream backfill --changed` moderates it where it is"
 def replay(settings: Settings, letters: Iterable[Found]) -> tuple[Counter[str], list[str]]:
     """Returns how many went to each topic, and a line for each that could not be sent.
 
-    Tombstones are passed over: they hold no text, and their readers would delete something.
+    Tombstones are skipped: they hold no text, and their readers would delete something.
     """
     topics = wait_for_topics(settings.kafka, settings.kafka.input_topics)
     sent, problems = Counter(dict.fromkeys(topics, 0)), []
@@ -54,7 +54,7 @@ def _message(
         raise InputError(f"other readers would apply the old change again; {_INSTEAD}")
     copy = (record.key, record.value, record.headers[:-1])
     message = key, _, _ = copy if letter.whole else _original(settings.kafka, letter.source)
-    # No check for a newer value would do: one can arrive between the check and the write.
+    # Checking for a newer value would not help: one can arrive between the check and the write.
     if key is not None and topic.may_compact:
         state = "is compacted" if topic.needs_keys else "may be compacted (its config is hidden)"
         raise InputError(f"{topic.name} {state}, so it could replace a newer value; {_INSTEAD}")

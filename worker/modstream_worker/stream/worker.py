@@ -5,6 +5,7 @@ import time
 import uuid
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
+from functools import partial
 
 from kafka import ConsumerGroupMetadata
 from kafka.errors import KafkaError
@@ -16,11 +17,11 @@ from modstream_worker.kafka.clients import naming_refusals
 from modstream_worker.kafka.compat.consumer import Consumer
 from modstream_worker.kafka.topics import MissingTopicError, describe_topics
 from modstream_worker.settings import Settings
-from modstream_worker.stream.lag import Survey, forget_survey
+from modstream_worker.stream.lag import LagMonitor, reset_lag_metrics
 from modstream_worker.stream.member import OVERDUE_SECONDS, Member, open_group_consumer
 from modstream_worker.stream.pipeline import Pipeline
 from modstream_worker.stream.positions import ASK_MS, TopicRecreatedError
-from modstream_worker.stream.processor import Processor
+from modstream_worker.stream.processor import Processor, observe_published
 from modstream_worker.stream.publisher import (
     Offsets,
     Publisher,
@@ -28,6 +29,7 @@ from modstream_worker.stream.publisher import (
     WriteError,
     raising_write_errors,
 )
+from modstream_worker.stream.routing import Router
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.health import Health
 
@@ -52,8 +54,8 @@ class Worker:
         self._transactional_id: str | None = None
         self._stopping = False
         self._pipeline: Pipeline | None = None
-        self._stall: str | None = None  # of the writes of the last pipeline
-        # A rate needs the zero before the first one.
+        self._stall: str | None = None  # why writes are overdue; outlives a pipeline
+        # Start each series at zero, or Prometheus's `rate` would miss its first event.
         for reason in Cause:
             metrics.DEAD_LETTERS.labels(reason)
         for topic in settings.kafka.input_topics:
@@ -68,11 +70,11 @@ class Worker:
             self._health.pulse.beat()
             try:
                 with naming_refusals():
-                    self._take_part()
+                    self._run_membership()
             except (KafkaError, MissingTopicError) as error:
                 self._back_off(error)
 
-    def _take_part(self) -> None:
+    def _run_membership(self) -> None:
         """One membership of the group, until the worker stops or reading fails."""
         processor = self._open_processor()
         with ExitStack() as cleanup:
@@ -84,8 +86,7 @@ class Worker:
             try:
                 while generation := self._join(member):
                     try:
-                        publisher = self._open_publisher(generation)
-                        self._pipeline = Pipeline(processor, publisher, self._settings.batch)
+                        self._pipeline = self._open_pipeline(processor, generation)
                         self._serve_assignment(consumer, member, self._pipeline)
                     except WriteError as error:  # another worker would fare no better
                         member.commit(self._release(still_ours=False))
@@ -125,18 +126,17 @@ class Worker:
 
     def _serve_assignment(self, consumer: Consumer, member: Member, pipeline: Pipeline) -> None:
         self._rewind(member, pipeline)
-        survey, next_tick = Survey(consumer), 0.0
-        # A new pipeline's writes cannot be overdue yet, which does not show that a stall is over.
-        in_doubt_until = time.monotonic() + (OVERDUE_SECONDS + 2 * _TICK_SECONDS) * bool(
-            self._stall
-        )
+        lag, next_tick = LagMonitor(consumer), 0.0
+        # An earlier stall stands until this pipeline's writes have had time to become overdue.
+        keep_stall_seconds = OVERDUE_SECONDS + 2 * _TICK_SECONDS if self._stall else 0
+        keep_stall_until = time.monotonic() + keep_stall_seconds
         while self._is_serving(pipeline):
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + _TICK_SECONDS
                 self._health.pulse.beat()
                 member.commit(pipeline.publisher.committable)
-                survey.report(pipeline)
-                if now >= in_doubt_until:
+                lag.report(pipeline)
+                if now >= keep_stall_until:
                     self._stall = pipeline.stalled(OVERDUE_SECONDS)
                 if problem := member.problem() or self._stall:
                     self._health.kafka.failed(problem)
@@ -155,7 +155,12 @@ class Worker:
     def _open_processor(self) -> Processor:
         kafka = self._settings.kafka
         topics = describe_topics(kafka, {*kafka.input_topics, *kafka.written_topics})
-        return Processor(self._settings, self._moderator, topics, self._decoder)
+        router = Router(kafka, topics)
+        return Processor(self._decoder, self._moderator, router, self._settings.output)
+
+    def _open_pipeline(self, processor: Processor, generation: ConsumerGroupMetadata) -> Pipeline:
+        observe = partial(observe_published, self._moderator)
+        return Pipeline(processor, self._open_publisher(generation), self._settings.batch, observe)
 
     def _open_publisher(self, generation: ConsumerGroupMetadata) -> Publisher:
         kafka = self._settings.kafka
@@ -182,5 +187,5 @@ class Worker:
             if still_ours and self._health.model.up:
                 # No heartbeat is sent meanwhile.
                 pipeline.drain(min(DRAIN_SECONDS, self._settings.kafka.session_timeout_seconds / 2))
-        forget_survey()
+        reset_lag_metrics()
         return pipeline.publisher.committable

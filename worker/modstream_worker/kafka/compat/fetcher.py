@@ -7,7 +7,7 @@ from kafka.consumer import fetcher
 
 from modstream_worker.kafka.compat.record_limits import BoundedBatches
 
-BYTES_PER_PLACE = 512
+BYTES_PER_SLOT = 512
 _RECORDS_PER_STEP = 8
 
 
@@ -21,14 +21,14 @@ class Fetcher(fetcher.Fetcher):
         begun = (self._next_partition_records, *self._paused_partition_records.values())
         return {part.topic_partition: part.batches.expanded_bytes for part in begun if part}
 
-    def _append(self, drained: Any, part: Any, places: int, *rest: Any) -> int:
-        """A large record takes several of a poll's places, which bounds the poll in bytes."""
+    def _append(self, drained: Any, part: Any, slots: int, *rest: Any) -> int:
+        """A large record takes several of a poll's slots, which bounds the poll in bytes."""
         before = part.bytes_read
-        count = super()._append(drained, part, min(places, _RECORDS_PER_STEP), *rest)
-        return max(count, (part.bytes_read - before) // BYTES_PER_PLACE)
+        count = super()._append(drained, part, min(slots, _RECORDS_PER_STEP), *rest)
+        return max(count, (part.bytes_read - before) // BYTES_PER_SLOT)
 
     async def _clean_done_fetch_futures(self) -> None:
-        """A fetch can land just after `poll` found nothing. Forgotten then, it wakes nobody."""
+        """Keeps a fetch that ends just after `poll` found nothing, or it would wake nobody."""
         if not self._completed_fetches:
             await super()._clean_done_fetch_futures()
 
