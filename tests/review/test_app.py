@@ -110,6 +110,7 @@ def test_unsafe_settings_are_refused_at_start(variables, cause, monkeypatch, cap
         {"Sec-Fetch-Site": "same-site"},
         {"Origin": "https://other.example"},
         {"Origin": "null"},
+        {"Origin": "http://["},
         {"Host": "other.example", "Origin": "http://other.example"},  # its name for loopback
     ],
 )

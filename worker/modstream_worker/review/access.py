@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from http import HTTPStatus
 from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 import bcrypt
 from aiohttp import web
@@ -59,7 +58,7 @@ class Access:
         name, password = _credentials(authorization)
         hashes = self._hashes()
         if name and hashes:
-            hashed = hashes.get(name) or next(iter(hashes.values()))  # a stranger waits as long
+            hashed = hashes.get(name) or next(iter(hashes.values()))  # so timing reveals no names
             if await self._matches(password[:_PASSWORD_BYTES], hashed) and name in hashes:
                 return name
         raise RefusalError(
@@ -106,7 +105,7 @@ def refuse_other_sites(request: web.Request) -> None:
     if site:
         own = site in ("same-origin", "none")
     else:
-        own = origin is None or urlsplit(origin).netloc == request.host
+        own = origin is None or origin.partition("://")[2] == request.host
     if not own:
         raise RefusalError(HTTPStatus.FORBIDDEN, "another site cannot use the console")
 
