@@ -10,12 +10,13 @@ from itertools import chain
 
 from kafka.consumer.fetcher import ConsumerRecord
 
+from modstream.command_line import write_utf8
 from modstream.errors import InputError
 from modstream.failure import Cause
 from modstream.json_codec import to_json
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.settings import load_settings
-from modstream_worker.stream.dead_letters import DeadLetter, Found
+from modstream_worker.stream.dead_letters import DeadLetter, LetterWithRecord
 from modstream_worker.stream.replay import replay
 from modstream_worker.telemetry.logs import configure_logging
 
@@ -58,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _matching(
     records: Iterable[ConsumerRecord], reasons: list[str] | None, unreadable: list[str]
-) -> Iterator[Found]:
+) -> Iterator[LetterWithRecord]:
     for record in records:
         try:
             letter = DeadLetter.read(record)
@@ -69,7 +70,7 @@ def _matching(
             yield letter, record
 
 
-def _print_each(letters: Iterable[Found], with_values: bool) -> None:
+def _print_each(letters: Iterable[LetterWithRecord], with_values: bool) -> None:
     for letter, record in letters:
         entry = {
             "time": _time(record.timestamp),
@@ -85,10 +86,10 @@ def _print_each(letters: Iterable[Found], with_values: bool) -> None:
                 entry["value"] = None if record.value is None else record.value.decode()
             except UnicodeDecodeError:
                 entry["value_base64"] = base64.b64encode(record.value).decode()
-        sys.stdout.buffer.write(to_json(entry) + b"\n")
+        write_utf8(to_json(entry) + b"\n")
 
 
-def _print_summary(letters: Iterable[Found]) -> None:
+def _print_summary(letters: Iterable[LetterWithRecord]) -> None:
     counts: Counter[str] = Counter()
     latest: dict[str, int] = {}
     for letter, record in letters:

@@ -37,7 +37,7 @@ class DeadLetter(msgspec.Struct, frozen=True):
         return letter
 
 
-Found = tuple[DeadLetter, ConsumerRecord]
+LetterWithRecord = tuple[DeadLetter, ConsumerRecord]
 
 
 def dead_letter(record: ConsumerRecord, failure: Failure, topic: Topic) -> Message:

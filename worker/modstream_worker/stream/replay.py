@@ -13,14 +13,16 @@ from modstream_worker.kafka.producer import BulkProducer
 from modstream_worker.kafka.topic_range import TopicRange, open_range
 from modstream_worker.kafka.topics import Message, Topic, wait_for_topics
 from modstream_worker.settings import KafkaSettings, Settings
-from modstream_worker.stream.dead_letters import DeadLetter, Found
+from modstream_worker.stream.dead_letters import DeadLetter, LetterWithRecord
 from modstream_worker.stream.records import position
 
 _LETTERS_PER_WRITE = 100
 _INSTEAD = "`modstream backfill --changed` moderates it where it is"
 
 
-def replay(settings: Settings, letters: Iterable[Found]) -> tuple[Counter[str], list[str]]:
+def replay(
+    settings: Settings, letters: Iterable[LetterWithRecord]
+) -> tuple[Counter[str], list[str]]:
     """Returns how many went to each topic, and a line for each that could not be sent.
 
     Tombstones are skipped: they hold no text, and their readers would delete something.
