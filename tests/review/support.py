@@ -8,7 +8,7 @@ from harness.rig import MODSTREAM, variables
 from harness.waiting import eventually
 from modstream_worker.review.arrivals import read_arrival, store
 from modstream_worker.review.categories import BUNDLED
-from modstream_worker.review.queue import Wanted
+from modstream_worker.review.queue import QueueQuery
 from modstream_worker.review.tables import now_ms
 from modstream_worker.stack.sandbox import Sandbox
 from modstream_worker.stack.service import HOST, free_port
@@ -49,7 +49,7 @@ def add(database, *arrivals):
 
 def waiting(queue, reviewer="ann", **wanted):
     """Each waiting item under its post's id, in the queue's order."""
-    return {each["verdict"]["id"]: each for each in queue.take(reviewer, Wanted(**wanted))}
+    return {each["verdict"]["id"]: each for each in queue.take(reviewer, QueueQuery(**wanted))}
 
 
 def download(url, body=None):

@@ -16,7 +16,7 @@ from modstream_worker.review.queue import (
     Decision,
     NoSuchItemError,
     Queue,
-    Wanted,
+    QueueQuery,
 )
 from modstream_worker.review.retention import delete_older_than
 from modstream_worker.review.tables import outbox
@@ -119,19 +119,19 @@ def test_a_verdict_that_comes_twice_is_queued_once_even_after_its_decision(datab
     add(database, arrival(1), arrival(1), arrival(2))
     queue.decide("ann", Decision(waiting(queue)[2]["item"], "pass"))
     add(database, arrival(1, text=None), arrival(2, time=START + 9))
-    assert [each["text"] for each in queue.take("ann", Wanted())] == ["text 1"]
+    assert [each["text"] for each in queue.take("ann", QueueQuery())] == ["text 1"]
 
 
 def test_reading_a_verdict_again_supplies_a_text_that_was_missing(database, queue):
     add(database, arrival(1, text=None), arrival(2))
     add(database, arrival(1))
-    assert [each["text"] for each in queue.take("ann", Wanted())] == ["text 1", "text 2"]
+    assert [each["text"] for each in queue.take("ann", QueueQuery())] == ["text 1", "text 2"]
 
 
 def test_a_recreated_topics_record_is_not_taken_for_the_old_one(database, queue):
     add(database, arrival(1, text="old"))
     add(database, arrival(1, text="new", record_time=2, time=START + 9))
-    assert [each["text"] for each in queue.take("ann", Wanted())] == ["old", "new"]
+    assert [each["text"] for each in queue.take("ann", QueueQuery())] == ["old", "new"]
 
 
 def test_a_changed_verdict_revises_or_withdraws_only_what_still_waits(database, queue):

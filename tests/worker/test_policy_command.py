@@ -8,7 +8,7 @@ from modstream.policy import LivePolicy, Policy, live, load_policy
 from modstream_worker import policy_archive
 from modstream_worker.cli import main
 from modstream_worker.policy_archive import PolicyArchive
-from modstream_worker.settings import KafkaSettings
+from modstream_worker.policy_archive.folder import FolderStore
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "policy.toml"
 
@@ -42,7 +42,7 @@ def test_show_prints_a_self_contained_policy_with_the_same_digest(tmp_path, caps
     path.write_text("block_at = inf\n" + EXAMPLE.read_text("utf-8"), "utf-8")
     terms.write_text("代开发票", "utf-8")
     with (
-        closing(PolicyArchive(KafkaSettings())) as archive,
+        closing(PolicyArchive(FolderStore())) as archive,
         closing(LivePolicy(path, on_load=archive.add)) as policy,
     ):
         first = policy.current.digest
@@ -71,7 +71,7 @@ def test_storing_is_tried_again_until_it_works(state, caplog, monkeypatch):
     monkeypatch.setattr(policy_archive, "RETRY_SECONDS", 0.01)
     state.write_text("a file where the folder belongs")
     policy = load_policy(EXAMPLE)
-    with closing(PolicyArchive(KafkaSettings())) as archive:
+    with closing(PolicyArchive(FolderStore())) as archive:
         archive.add(policy)
         eventually(lambda: "not yet stored" in caplog.text)
         state.unlink()

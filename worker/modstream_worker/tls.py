@@ -18,10 +18,10 @@ def load_certificates(settings: Certificates, section: str) -> ssl.SSLContext:
     return context
 
 
-def distrust(error: BaseException | None) -> str | None:
+def certificate_error(error: BaseException | None) -> str | None:
     """Why a server's certificate was refused, if that is what led to a client's error."""
     if error is None:
         return None
     if isinstance(error, ssl.SSLCertVerificationError):
         return error.verify_message
-    return distrust(error.__cause__ or error.__context__)
+    return certificate_error(error.__cause__ or error.__context__)

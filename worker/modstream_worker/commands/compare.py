@@ -97,7 +97,7 @@ class _Tally:
         self.failed = 0
 
     def count(self, before: Verdict | Failure, after: Verdict | Failure) -> bool:
-        """Whether the record deserves a look."""
+        """Counts the pair, and returns whether it failed or changed."""
         if isinstance(before, Failure) or isinstance(after, Failure):
             self.failed += 1
             return True

@@ -1,9 +1,18 @@
-"""`--model` and `--policy`, for commands that otherwise follow the worker's settings."""
+"""Flags such as `--model` and `--port`, which override the worker's settings."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TypeVar
 
-from modstream_worker.settings import Settings, TritonSettings, load_settings
+from modstream_worker.settings import (
+    HttpSettings,
+    ReviewSettings,
+    Settings,
+    TritonSettings,
+    load_settings,
+)
+
+Listener = TypeVar("Listener", HttpSettings, ReviewSettings)
 
 
 def add_override_arguments(parser: ArgumentParser) -> None:
@@ -24,3 +33,9 @@ def overridden_settings(arguments: Namespace) -> Settings:
     if arguments.policy:
         changes["policy"] = arguments.policy
     return load_settings().model_copy(update=changes)
+
+
+def overridden_address(settings: Listener, arguments: Namespace) -> Listener:
+    """`settings` with `--host` and `--port`, where they were given."""
+    address = {"host": arguments.host, "port": arguments.port}
+    return settings.model_copy(update={k: v for k, v in address.items() if v is not None})

@@ -67,13 +67,13 @@ class ReadAhead:
 def overlapped(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
     """Like `map`, but the model runs on one batch while Python prepares or finishes another."""
     started: Queue[Future[Result] | Exception | None] = Queue()
-    turns = Semaphore(_BATCHES_AT_ONCE)
+    slots = Semaphore(_BATCHES_AT_ONCE)
     threads = ThreadPoolExecutor(_BATCHES_AT_ONCE, "modstream-batch")
 
     def start_each() -> None:
         try:
             for batch in batches:
-                turns.acquire()
+                slots.acquire()
                 started.put(threads.submit(work, batch))
             started.put(None)
         except Exception as error:  # raised in the consumer's thread, after the results before it
@@ -85,5 +85,5 @@ def overlapped(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> Ite
             if isinstance(job, Exception):
                 raise job
             result = job.result()
-            turns.release()
+            slots.release()
             yield result

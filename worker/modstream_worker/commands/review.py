@@ -8,17 +8,19 @@ from contextlib import ExitStack, closing
 from functools import partial
 from getpass import getpass
 
+from modstream_worker.commands.overrides import overridden_address
 from modstream_worker.decoders import Decoder
 from modstream_worker.http.server import listen, serve
 from modstream_worker.kafka.topics import wait_for_topics
-from modstream_worker.review import chores
+from modstream_worker.review import background
 from modstream_worker.review.access import Access, reviewer_entry
 from modstream_worker.review.app import build_app
 from modstream_worker.review.database import Database
 from modstream_worker.review.evidence import Explainer
-from modstream_worker.review.intake import take_in
+from modstream_worker.review.intake import consume_verdicts
 from modstream_worker.review.outbox import publish
 from modstream_worker.review.queue import Queue
+from modstream_worker.review.upkeep import upkeep
 from modstream_worker.settings import load_settings, read_secret
 from modstream_worker.telemetry.health import serve_health
 from modstream_worker.telemetry.logs import configure_logging
@@ -43,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         return 0
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # start-up may wait for Kafka
     settings = load_settings()
-    address = {"host": arguments.host, "port": arguments.port}
-    review = settings.review.model_copy(update={k: v for k, v in address.items() if v is not None})
+    review = overridden_address(settings.review, arguments)
     access, kafka = Access(review), settings.kafka
     configure_logging(settings.log_level)
     with ExitStack() as stack:
@@ -53,13 +54,13 @@ def run(arguments: argparse.Namespace) -> int:
         wait_for_topics(kafka, topics)
         listener = stack.enter_context(listen(review.host, review.port))
         queue, explainer = Queue(database), Explainer(settings)
-        work: dict[str, chores.Chore] = {
-            "intake": partial(take_in, database, settings, Decoder(settings.input)),
+        tasks: dict[str, background.Task] = {
+            "intake": partial(consume_verdicts, database, settings, Decoder(settings.input)),
             "outbox": partial(publish, database, kafka, queue.decided),
-            "upkeep": partial(chores.upkeep, database, review),
+            "upkeep": partial(upkeep, database, review),
             "evidence": explainer.keep_open,
         }
-        alive = stack.enter_context(chores.running(work))
+        alive = stack.enter_context(background.running(tasks))
         if review.metrics_port is not None:
             # Always ready: reviewers can go on while Kafka or the model is down.
             probes = settings.metrics.model_copy(update={"port": review.metrics_port})

@@ -5,7 +5,11 @@ import asyncio
 import signal
 import sys
 
-from modstream_worker.commands.overrides import add_override_arguments, overridden_settings
+from modstream_worker.commands.overrides import (
+    add_override_arguments,
+    overridden_address,
+    overridden_settings,
+)
 from modstream_worker.http.access import required_key
 from modstream_worker.http.app import build_app
 from modstream_worker.http.batcher import Batcher
@@ -24,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # start-up may wait for Triton
     settings = overridden_settings(arguments)
-    address = {"host": arguments.host, "port": arguments.port}
-    http = settings.http.model_copy(update={k: v for k, v in address.items() if v is not None})
+    http = overridden_address(settings.http, arguments)
     api_key = required_key(http)
     configure_logging(settings.log_level)
     health = Health()

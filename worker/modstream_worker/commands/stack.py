@@ -15,38 +15,12 @@ from pathlib import Path
 from modstream.errors import InputError
 from modstream_worker.settings import InputSettings, KafkaSettings, Settings, load_settings
 from modstream_worker.stack import Kafka, Redis, Triton, free_port, running
+from modstream_worker.stack.console import MODSTREAM, Console, unless_set
 from modstream_worker.stack.downloads import report
 from modstream_worker.stack.examples import KEPT_FIELD, sending_examples
-from modstream_worker.stack.sandbox import Command, Sandbox
-from modstream_worker.stack.service import HOST, Service
+from modstream_worker.stack.sandbox import Sandbox
 
 PR_SET_PDEATHSIG = 1
-MODSTREAM = (
-    sys.executable,
-    "-c",
-    "from modstream_worker.cli import main; raise SystemExit(main())",
-)
-TRIAL_SAMPLE_SHARE = 0.5  # the default would draw nothing from a few dozen examples
-
-
-class Console(Service):
-    """The review console, with a database that goes when the stack does."""
-
-    ready_line = '"message": "serving"'
-
-    def __init__(self, variables: Mapping[str, str]) -> None:
-        super().__init__("The review console")
-        self._variables = {
-            **_unless_set(MODSTREAM_REVIEW__SAMPLE_SHARE=TRIAL_SAMPLE_SHARE),
-            **variables,
-            "MODSTREAM_LOG_LEVEL": "INFO",
-        }
-
-    def _program(self) -> tuple[Command, dict[str, str]]:
-        return MODSTREAM, self._variables
-
-    def _arguments(self) -> Command:
-        return ["review", "--host", HOST, "--port", str(self.port)]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,15 +68,15 @@ def run(arguments: argparse.Namespace) -> int:
             "MODSTREAM_REDIS__URL": redis.url,
             "MODSTREAM_TRITON__URL": triton.address,
             "MODSTREAM_REVIEW__DATABASE_URL": f"sqlite:///{scratch.folder / 'review.db'}",
-            **_unless_set(MODSTREAM_METRICS__PORT=free_port()),
+            **unless_set(MODSTREAM_METRICS__PORT=free_port()),
         }
         for service in (kafka, redis, triton):
             report(f"{service.name} is on {service.address}; log: {service.log}")
         if not arguments.command:
-            here = topics.model_copy(update={"bootstrap_servers": kafka.address})
+            on_stack = topics.model_copy(update={"bootstrap_servers": kafka.address})
             # The examples are plain JSON, which other input settings would make dead letters.
             examples = arguments.examples and settings.input == InputSettings()
-            return _run_trial(here, variables, examples)
+            return _run_trial(on_stack, variables, examples)
         run_command = _run_on_terminal if os.isatty(0) else _run_in_sandbox
         return run_command(arguments.command, variables)
 
@@ -111,12 +85,8 @@ def _run_trial(kafka: KafkaSettings, variables: Mapping[str, str], examples: boo
     with Console(variables) as console, sending_examples(kafka) if examples else nullcontext():
         report(f"{console.name} is on {console.address}; log: {console.log}")
         print(_instructions(variables, kafka, console), flush=True)
-        kept = _unless_set(MODSTREAM_OUTPUT__KEEP=KEPT_FIELD) if examples else {}
+        kept = unless_set(MODSTREAM_OUTPUT__KEEP=KEPT_FIELD) if examples else {}
         return _run_in_sandbox([*MODSTREAM, "run"], {**variables, **kept})
-
-
-def _unless_set(**variables: object) -> dict[str, str]:
-    return {name: os.environ.get(name) or str(value) for name, value in variables.items()}
 
 
 def _check(command: Sequence[str], repository: Path | None, settings: Settings) -> None:

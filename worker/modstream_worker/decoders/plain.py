@@ -24,5 +24,5 @@ def read_json(record: ConsumerRecord) -> object:
     if record.value.startswith(b"\0\0"):
         problem = "it starts as Schema Registry's formats do; see MODSTREAM_INPUT__FORMAT"
     else:
-        read_text(record)
+        read_text(record)  # raises the more precise `NOT_UTF8`, if that is the cause
     raise ItemError(Cause.NOT_JSON, problem)

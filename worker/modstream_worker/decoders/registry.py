@@ -1,4 +1,4 @@
-"""What the three Schema Registry formats share: the client, and whom to blame for an error."""
+"""What the three Schema Registry formats share: the client, and bad records versus outages."""
 
 import ssl
 from abc import ABC, abstractmethod
@@ -16,7 +16,7 @@ from modstream.item import ItemError
 from modstream_worker.settings import SettingsError
 from modstream_worker.settings.records import RegistrySettings
 from modstream_worker.telemetry.health import Dependency
-from modstream_worker.tls import distrust, load_certificates
+from modstream_worker.tls import certificate_error, load_certificates
 
 # The library's default asks the registry about each topic, which only recent ones can answer.
 DESERIALIZER_OPTIONS = {"subject.name.strategy": topic_subject_name_strategy}
@@ -48,7 +48,8 @@ class RegistryReader(ABC):
         except (ItemError, RegistryUnavailableError):
             raise
         except Exception as error:  # the parsers' errors share no base class, and quote the value
-            problem = f"the value is not in the format, or breaks its schema ({_kind(error)})"
+            kind = type(error).__name__
+            problem = f"the value is not in the format, or breaks its schema ({kind})"
             raise ItemError(Cause.UNDECODABLE, problem) from None
 
     @abstractmethod
@@ -56,7 +57,7 @@ class RegistryReader(ABC):
         """The value as dictionaries, lists and scalars."""
 
     def _request(self, *arguments: Any, **options: Any) -> Any:
-        """Deserializers ask only for schemas."""
+        """Wraps each GET for a schema, to tell an unknown schema from an outage."""
         try:
             answer = self._get(*arguments, **options)
             if "schema" not in answer:
@@ -77,7 +78,7 @@ class RegistryReader(ABC):
             if getattr(error, "http_status_code", None) == HTTPStatus.UNAUTHORIZED:
                 refusal = f"MODSTREAM_{_SECTION}__PASSWORD: the registry refused the login"
                 raise SettingsError(refusal) from None
-            if reason := distrust(error):
+            if reason := certificate_error(error):
                 refusal = f"MODSTREAM_{_SECTION}__CA_FILE: the registry is not trusted: {reason}"
                 raise SettingsError(refusal) from None
             self._health.failed(_outage(error))
@@ -85,15 +86,11 @@ class RegistryReader(ABC):
             self._health.succeeded()
 
 
-def _kind(error: Exception) -> str:
-    return type(error).__name__
-
-
 def _outage(error: Exception) -> str:
     """An answer's body stays out of it: a proxy's error page may repeat the login."""
     if isinstance(error, SchemaRegistryError):
         return f"HTTP status {error.http_status_code}"
-    return f"{_kind(error)}: {error}"
+    return f"{type(error).__name__}: {error}"
 
 
 def _client_options(settings: RegistrySettings) -> dict[str, object]:

@@ -15,14 +15,15 @@ from modstream.json_codec import to_json
 from modstream_worker.http.access import check_key
 from modstream_worker.http.batcher import Batcher
 from modstream_worker.http.limits import bounded_app, read_body
+from modstream_worker.http.openapi import openapi_document
 from modstream_worker.http.responses import (
     RETRY_SOON,
     RefusalError,
     add_page,
-    constant,
     json_response,
+    static_handler,
 )
-from modstream_worker.http.schema import MAX_BODY_BYTES, openapi_document, parse_request
+from modstream_worker.http.schema import MAX_BODY_BYTES, parse_request
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.health import Dependency
 
@@ -40,10 +41,10 @@ def build_app(
     app = bounded_app(outer=[_timed])
     app.router.add_post(_MODERATE, routes.moderate)
     app.router.add_get("/v1/surfaces", routes.surfaces)
-    app.router.add_get("/healthz", constant(b"", "text/plain"))
+    app.router.add_get("/healthz", static_handler(b"", "text/plain"))
     app.router.add_get("/readyz", routes.ready)
     document = to_json(openapi_document(needs_key=bool(api_key)))
-    app.router.add_get("/openapi.json", constant(document, "application/json"))
+    app.router.add_get("/openapi.json", static_handler(document, "application/json"))
     add_page(app, *files(__package__).joinpath("page").iterdir())
     return app
 
@@ -57,13 +58,13 @@ class _Routes:
 
     async def moderate(self, request: web.Request) -> web.Response:
         check_key(request, self.api_key)
-        order = parse_request(await read_body(request, MAX_BODY_BYTES), self.fields)
+        parsed = parse_request(await read_body(request, MAX_BODY_BYTES), self.fields)
         try:
-            results = await self.batcher.moderate(order.items, order.extras)
+            results = await self.batcher.moderate(parsed.items, parsed.extras)
         except ScorerUnavailableError:
             problem = "the model is unavailable"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, problem, RETRY_SOON) from None
-        if order.is_list:
+        if parsed.is_list:
             return json_response({"results": results})
         [result] = results
         if isinstance(result, Failure):

@@ -19,7 +19,7 @@ from modstream_worker.settings import BatchSettings
 from modstream_worker.telemetry import metrics
 from modstream_worker.telemetry.observe import observe_verdicts
 
-# Requests queue only behind others of their size: short, middling or long.
+# Requests queue only behind others of their size: short, medium or long.
 LANE_BOUNDS = (2_000, 60_000)  # the costliest request of each lane but the last
 MAX_WAITING_COST = (500_000, 500_000, 4_000_000)
 _BATCH_COST = 20_000
@@ -63,7 +63,7 @@ class _Lane:
     def __init__(self, moderator: Moderator, settings: BatchSettings, room: int) -> None:
         self._moderator = moderator
         self._settings = settings
-        self._room = room  # for the cost of waiting jobs; the last to be let in may overdraw it
+        self._room = room  # the cost that may still wait; the last job admitted may exceed it
         self._threads = ThreadPoolExecutor(settings.in_flight, "moderate")
         self._waiting: OrderedDict[_Job, None] = OrderedDict()
         self._running = 0

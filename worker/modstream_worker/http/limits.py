@@ -18,7 +18,7 @@ TRANSFER_SECONDS = 30
 
 
 class Limits:
-    """One application's accounts. A connection is busy unless it is waiting for its client."""
+    """What one application's clients hold. A connection is busy unless it waits for its client."""
 
     def __init__(self) -> None:
         open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -37,7 +37,7 @@ class Limits:
                     break
 
     @web.middleware
-    async def account(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def track(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         connection = request.protocol
         self._busy.add(connection)
         try:
@@ -82,7 +82,7 @@ LIMITS = web.AppKey("limits", Limits)
 def bounded_app(*, outer: Sequence[Middleware] = ()) -> web.Application:
     """An application for `serve`, whose errors are JSON. `outer` middlewares see those answers."""
     limits = Limits()
-    app = web.Application(middlewares=[limits.account, *outer, errors_as_json])
+    app = web.Application(middlewares=[limits.track, *outer, errors_as_json])
     app[LIMITS] = limits
     return app
 

@@ -57,7 +57,7 @@ def json_response(
     return web.json_response(body=to_json(value), status=status, headers=headers)
 
 
-def constant(content: bytes, content_type: str) -> Handler:
+def static_handler(content: bytes, content_type: str) -> Handler:
     async def handle(_: web.Request) -> web.Response:
         return web.Response(
             body=content, content_type=content_type, charset="utf-8", headers=_PAGE_HEADERS
@@ -69,7 +69,7 @@ def constant(content: bytes, content_type: str) -> Handler:
 def add_page(app: web.Application, *files: Traversable) -> None:
     """Serves each file under its name, and `index.html` at the root."""
     for file in files:
-        handler = constant(file.read_bytes(), _PAGE_TYPES[PurePath(file.name).suffix])
+        handler = static_handler(file.read_bytes(), _PAGE_TYPES[PurePath(file.name).suffix])
         app.router.add_get(f"/{file.name.removesuffix('index.html')}", handler)
 
 

@@ -96,8 +96,8 @@ def open_consumer(settings: KafkaSettings, **options: Any) -> Consumer:
 
 
 @contextmanager
-def naming_refusals() -> Iterator[None]:
-    """Turn the errors that waiting will not mend into ones that name the setting."""
+def raising_settings_errors() -> Iterator[None]:
+    """Turns errors that no retry can fix into a `SettingsError` that names the setting."""
     try:
         yield
     except errors.SaslAuthenticationFailedError:
@@ -116,7 +116,7 @@ def naming_refusals() -> Iterator[None]:
 def reporting_kafka_errors(settings: KafkaSettings) -> Iterator[None]:
     """For work that gives up when Kafka fails: one line for the user, not a traceback."""
     try:
-        with naming_refusals():
+        with raising_settings_errors():
             yield
     except errors.KafkaError as error:
         raise ModstreamError(

@@ -19,7 +19,7 @@ Parcel = tuple[Topic, int, Sequence[Message]]
 
 
 class BulkProducer(Producer):
-    """After an error, it is not to be used again."""
+    """After any error, close it and open another."""
 
     @classmethod
     def open(cls, settings: KafkaSettings, **options: Any) -> Self:

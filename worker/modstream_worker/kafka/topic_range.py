@@ -64,11 +64,11 @@ class RangeReader:
     """`total` and `done` count offsets; transactions and compaction leave some without a record."""
 
     def __init__(
-        self, consumer: KafkaConsumer, spans: dict[TopicPartition, range], patience_seconds: float
+        self, consumer: KafkaConsumer, spans: dict[TopicPartition, range], stall_seconds: float
     ) -> None:
         self._consumer = consumer
         self.spans = spans
-        self._patience_seconds = patience_seconds
+        self._stall_seconds = stall_seconds
         self.total = sum(map(len, spans.values()))
         self.done = 0
 
@@ -86,7 +86,7 @@ class RangeReader:
                 yield records
             if self.done > before:
                 progressed = time.monotonic()
-            elif time.monotonic() - progressed > self._patience_seconds:
+            elif time.monotonic() - progressed > self._stall_seconds:
                 raise KafkaTimeoutError("reading has stalled")
 
     def _advance(self, spans: dict[TopicPartition, range]) -> dict[TopicPartition, range]:

@@ -31,8 +31,8 @@ class Store(Protocol):
 class PolicyArchive:
     """Stores in the background, and keeps trying: moderation never waits for it."""
 
-    def __init__(self, kafka: KafkaSettings) -> None:
-        self._store = _store(kafka)
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._waiting: SimpleQueue[tuple[str, bytes] | None] = SimpleQueue()
         self._digests: set[str] = set()
         self._closed = Event()
@@ -53,13 +53,13 @@ class PolicyArchive:
     def _store_all(self) -> None:
         for digest, snapshot in iter(self._waiting.get, None):
             is_last_try = False
-            while not (self._stored(digest, snapshot) or is_last_try):
+            while not (self._try_to_store(digest, snapshot) or is_last_try):
                 is_last_try = self._closed.wait(RETRY_SECONDS)
 
-    def _stored(self, digest: str, snapshot: bytes) -> bool:
+    def _try_to_store(self, digest: str, snapshot: bytes) -> bool:
         try:
             self._store.write(digest, snapshot)
-        except Exception as error:  # nothing may end the trying
+        except Exception as error:  # retried, whatever the cause
             logger.error("policy %s is not yet stored in %s: %s", digest, self._store, error)
             return False
         logger.info("policy %s is stored in %s", digest, self._store)
@@ -70,7 +70,7 @@ def find_snapshot(kafka: KafkaSettings, digest: str) -> bytes:
     """Raises `ModstreamError` unless the store holds exactly what the digest names."""
     if digest == (default := Policy()).digest:
         return default.snapshot
-    store = _store(kafka)
+    store = open_store(kafka)
     snapshot = store.read(digest)
     if snapshot is None:
         raise ModstreamError(
@@ -82,7 +82,7 @@ def find_snapshot(kafka: KafkaSettings, digest: str) -> bytes:
     return snapshot
 
 
-def _store(kafka: KafkaSettings) -> Store:
+def open_store(kafka: KafkaSettings) -> Store:
     if "bootstrap_servers" not in kafka.model_fields_set:
         return FolderStore()
     from modstream_worker.policy_archive.topic import TopicStore  # slow to import

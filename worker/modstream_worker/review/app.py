@@ -26,7 +26,7 @@ from modstream_worker.review.queue import (
     NoSuchItemError,
     Number,
     Queue,
-    Wanted,
+    QueueQuery,
 )
 from modstream_worker.review.tables import days_ago
 
@@ -53,7 +53,7 @@ def build_app(
     explaining = ThreadPoolExecutor(2)  # slow texts must not take the threads that decisions need
 
     @web.middleware
-    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path.startswith("/v1/"):  # a link from elsewhere may open the page
             refuse_other_sites(request)
         request[_REVIEWER] = await access.reviewer(request)
@@ -62,7 +62,7 @@ def build_app(
     @routes.get("/v1/queue")
     async def take(request: web.Request) -> web.Response:
         query = {**request.query, "skip": request.query.getall("skip", [])}
-        items = await asyncio.to_thread(queue.take, request[_REVIEWER], _parsed(query, Wanted))
+        items = await asyncio.to_thread(queue.take, request[_REVIEWER], _parsed(query, QueueQuery))
         return json_response({"items": items})
 
     @routes.post("/v1/decisions")
@@ -107,7 +107,7 @@ def build_app(
         return web.Response(body=content, content_type="text/csv", charset="utf-8")
 
     app = bounded_app()
-    app.middlewares.extend([_own_errors, admit])
+    app.middlewares.extend([_errors_as_statuses, authenticate])
     app.add_routes(routes)
     shared = files("modstream_worker.http") / "page" / "verdict.js"
     add_page(app, shared, *(files(__package__) / "page").iterdir())
@@ -123,7 +123,7 @@ def _parsed(values: Any, shape: type[Shape]) -> Shape:
 
 
 @web.middleware
-async def _own_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _errors_as_statuses(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except NoSuchItemError as error:

@@ -66,7 +66,7 @@ class Arrival:
 
 
 def read_arrival(record: ConsumerRecord, sample_share: float) -> Arrival | None:
-    """None for a verdict that is of no concern. Raises `ValueError` for what is no verdict.
+    """None for a verdict that the console does not need. Raises `ValueError` for a non-verdict.
 
     The sample is drawn from the source alone: it cannot depend on the action, and a verdict that
     comes again is drawn alike. Changed verdicts are no random part of traffic, so they stay out.
@@ -102,7 +102,7 @@ def store(database: Database, arrivals: Sequence[Arrival]) -> None:
 
 
 def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list[str]:
-    """What became of each that the console had a use for."""
+    """Stores arrivals of distinct records, and returns their `result` labels for the metrics."""
     columns = items.c["id", "record", "record_time", "time", "verdict_time", "sampled_as"]
     query = select(*columns, items.c.missing, items.c.action)
     known = defaultdict(list)
@@ -110,7 +110,8 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
         known[row.record].append(row)
     new, results = [], []
     for arrival in arrivals:
-        if found := next((row for row in known[arrival.record] if _is_for(row, arrival)), None):
+        rows = (row for row in known[arrival.record] if _same_record(row, arrival))
+        if found := next(rows, None):
             results.append(_revise(connection, found, arrival))
         elif arrival.doubtful or (arrival.sampled and not arrival.missing):
             new.append(arrival)
@@ -122,8 +123,8 @@ def _store_distinct(connection: Connection, arrivals: Sequence[Arrival]) -> list
     return results
 
 
-def _is_for(row: AnyRow, arrival: Arrival) -> bool:
-    """The time of a record that could not be read is unknown."""
+def _same_record(row: AnyRow, arrival: Arrival) -> bool:
+    """Whether both concern the same input record. One that could not be read has no time."""
     return row.record_time is None or arrival.record_time in (None, row.record_time)
 
 

@@ -1,4 +1,4 @@
-"""Opens the console's database, brings it to the present format, and orders its writers."""
+"""Opens the console's database, migrates it, and serialises its writers."""
 
 import logging
 import sqlite3
@@ -21,7 +21,7 @@ _SETTING = "MODSTREAM_REVIEW__DATABASE_URL"
 _WAIT_SECONDS = 30
 _POSTGRES_LOCK = int.from_bytes(b"modstrm")
 # One writer at a time, across replicas too, so that a transaction can read and then write.
-_TAKE_TURN = {
+_WRITE_LOCK = {
     "sqlite": "BEGIN IMMEDIATE",
     "postgresql": f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})",
 }
@@ -32,7 +32,7 @@ _ON_CONNECT = {
         "PRAGMA secure_delete=ON",
         "PRAGMA temp_store=MEMORY",  # no text in scratch files, and no need for a writable /tmp
     ],
-    # A replica that hangs must give up its turn.
+    # A replica that hangs must release the write lock.
     "postgresql": [f"SET idle_in_transaction_session_timeout='{2 * _WAIT_SECONDS}s'"],
 }
 
@@ -55,9 +55,9 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction beside which no other `writing` runs, in any process."""
+        """A transaction that excludes every other `writing`, in any process."""
         with self._writer, self.engine.begin() as connection:
-            connection.exec_driver_sql(_TAKE_TURN[self.engine.name])
+            connection.exec_driver_sql(_WRITE_LOCK[self.engine.name])
             yield connection
 
     def erase_deleted(self) -> None:

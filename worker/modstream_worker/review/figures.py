@@ -89,7 +89,7 @@ def _shares(tally: Counter[tuple[str, bool]]) -> dict[str, Any]:
 
 
 def _share(right: int, total: int) -> dict[str, float] | None:
-    """With Wilson's interval, which stays honest for a handful of texts."""
+    """With Wilson's interval, which holds for small samples too."""
     if not total:
         return None
     centre = (right + _Z**2 / 2) / (total + _Z**2)

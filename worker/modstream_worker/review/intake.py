@@ -21,7 +21,7 @@ _POLL_RECORDS = 2000
 _STORED_AT_ONCE = 200  # a decision may have to wait for one such transaction
 
 
-def take_in(database: Database, settings: Settings, decoder: Decoder) -> Generator[None]:
+def consume_verdicts(database: Database, settings: Settings, decoder: Decoder) -> Generator[None]:
     """Yields after each poll. After an error, a new call resumes from the committed offsets."""
     kafka = settings.kafka
     with (

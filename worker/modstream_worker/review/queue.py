@@ -27,7 +27,7 @@ MOST_AT_ONCE = 500  # identical texts in one decision
 _HISTORY_PAGE = 50
 
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-Shown = dict[str, Any]  # an item as the API gives it
+ItemView = dict[str, Any]  # an item as the API gives it
 
 
 class NoSuchItemError(ModstreamError):
@@ -38,7 +38,7 @@ class AlreadyDecidedError(ModstreamError):
     """Another reviewer was first."""
 
 
-class Wanted(Struct, forbid_unknown_fields=True):
+class QueueQuery(Struct, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=0, le=100)] = 20
     category: str = EVERY_CATEGORY
     surface: str | None = None
@@ -62,18 +62,18 @@ class Queue:
         self._database = database
         self.decided = Event()
 
-    def take(self, reviewer: str, wanted: Wanted) -> list[Shown]:
+    def take(self, reviewer: str, query: QueueQuery) -> list[ItemView]:
         """The head of the queue, held for this reviewer in place of what they held before."""
-        holder, now = f"{wanted.tab}:{reviewer}", now_ms()
+        holder, now = f"{query.tab}:{reviewer}", now_ms()
         head = (
             select(lanes.c.item)
-            .where(lanes.c.category == lane_name(wanted.category))
-            .where(lanes.c.item.not_in(wanted.skip), ~exists().where(holds.c.item == lanes.c.item))
+            .where(lanes.c.category == lane_name(query.category))
+            .where(lanes.c.item.not_in(query.skip), ~exists().where(holds.c.item == lanes.c.item))
             .order_by(lanes.c.priority, lanes.c.time, lanes.c.item)
-            .limit(wanted.limit)
+            .limit(query.limit)
         )
-        if wanted.surface is not None:
-            head = head.where(lanes.c.surface == lane_name(wanted.surface))
+        if query.surface is not None:
+            head = head.where(lanes.c.surface == lane_name(query.surface))
         with self._database.writing() as connection:
             connection.execute(
                 holds.delete().where((holds.c.holder == holder) | (holds.c.until < now))
@@ -81,14 +81,14 @@ class Queue:
             if ids := connection.scalars(head).all():
                 hold = {"holder": holder, "until": now + HOLD_MS}
                 connection.execute(holds.insert(), [hold | {"item": each} for each in ids])
-            return [_shown(connection, _row(connection, each)) for each in ids]
+            return [_view(connection, _row(connection, each)) for each in ids]
 
-    def item(self, number: int) -> Shown:
+    def item(self, number: int) -> ItemView:
         with self._database.reading() as connection:
-            return _shown(connection, _row(connection, number))
+            return _view(connection, _row(connection, number))
 
-    def history(self, before: int | None) -> list[Shown]:
-        """Decisions, newest first, from before that of the item `before`."""
+    def history(self, before: int | None) -> list[ItemView]:
+        """A page of decisions, newest first, that are older than the one on item `before`."""
         query = (
             select(items)
             .where(items.c.follows.is_(None), items.c.decided.is_not(None))
@@ -98,7 +98,7 @@ class Queue:
         with self._database.reading() as connection:
             if before is not None:
                 query = query.where(items.c.decided < (_row(connection, before).decided or 0))
-            return [_shown(connection, row) for row in connection.execute(query).all()]
+            return [_view(connection, row) for row in connection.execute(query).all()]
 
     def decide(self, reviewer: str, decision: Decision) -> list[int]:
         """Stores the decision and its records for Kafka together. Returns the items decided.
@@ -114,12 +114,12 @@ class Queue:
                 if row.action or decision.identical
                 else []
             )
-            made = {
+            outcome = {
                 "action": decision.action,
                 "category": _category(decision, row),
                 "reviewer": reviewer,
             }
-            _record(connection, [row.id, *others], made, decision.note)
+            _store_decision(connection, [row.id, *others], outcome, decision.note)
         self.decided.set()
         metrics.DECISIONS.labels(decision.action).inc(1 + len(others))
         return [row.id, *others]
@@ -132,7 +132,7 @@ def _row(connection: Connection, number: int) -> AnyRow:
 
 
 def _same_text(row: AnyRow) -> Select[Any]:
-    """Those decided along with a decided item, or those that can be with a waiting one."""
+    """For a decided item, those decided with it; for a waiting one, others with the same text."""
     if row.action:
         return select(items.c.id).where(items.c.follows == row.id)
     return (
@@ -153,25 +153,25 @@ def _category(decision: Decision, row: AnyRow) -> str | None:
     return decision.category
 
 
-def _record(
-    connection: Connection, ids: Sequence[int], made: dict[str, Any], note: str | None
+def _store_decision(
+    connection: Connection, ids: Sequence[int], outcome: dict[str, Any], note: str | None
 ) -> None:
-    """`ids` has first the item that the reviewer saw."""
+    """The first of `ids` is the item that the reviewer saw."""
     now, chosen = now_ms(), items.c.id.in_(ids)
-    # Not `emptied`, so that the retention limit comes back for an item that it had to leave.
-    columns = made | {"note": note, "decided": now, "follows": ids[0], "emptied": False}
+    # Clearing `emptied` lets retention delete an expired item, which it kept only while undecided.
+    columns = outcome | {"note": note, "decided": now, "follows": ids[0], "emptied": False}
     connection.execute(items.update().where(chosen), columns)
     connection.execute(items.update().where(items.c.id == ids[0]), {"follows": None})
     connection.execute(lanes.delete().where(lanes.c.item.in_(ids)))
-    told = made | {"time": format_time(now)}
+    published = outcome | {"time": format_time(now)}
     records = [
-        {"key": key, "decision": {"id": verdict["id"], "source": verdict["source"]} | told}
+        {"key": key, "decision": {"id": verdict["id"], "source": verdict["source"]} | published}
         for key, verdict in connection.execute(select(items.c.key, items.c.verdict).where(chosen))
     ]
     connection.execute(outbox.insert(), records)
 
 
-def _shown(connection: Connection, row: AnyRow) -> Shown:
+def _view(connection: Connection, row: AnyRow) -> ItemView:
     decision = row.action and {
         **{name: getattr(row, name) for name in ("action", "category", "note", "reviewer")},
         "time": format_time(row.decided),

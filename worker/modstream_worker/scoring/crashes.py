@@ -31,7 +31,7 @@ class CrashFinder:
         return [crashes >= _ALONE_AFTER for crashes in self._counts(texts)]
 
     def send(self, texts: Sequence[str], request: Request) -> Scores | None:
-        """The answer to `request`, which sends `texts`. None for a lone text that is to blame."""
+        """Runs `request`, which sends `texts`. None for a single text known to crash Triton."""
         crashes = max(self._counts(texts))
         if crashes >= _FAILED_AFTER and len(texts) == 1:
             return None
@@ -51,7 +51,7 @@ class CrashFinder:
             self._crashes.clear()
 
     def _try_suspects(self, texts: Sequence[str], request: Request) -> Scores:
-        """From now on a crash counts only if the same replica worked a moment before."""
+        """For texts that were in a crash: another counts only if the replica has just worked."""
         with closing(self._working_replica()) as replica:
             try:
                 try:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from modstream.moderator import Moderator
 from modstream.policy import LivePolicy
 from modstream.scoring import Scorer
-from modstream_worker.policy_archive import PolicyArchive
+from modstream_worker.policy_archive import PolicyArchive, open_store
 from modstream_worker.scoring.guard import GuardedScorer
 from modstream_worker.scoring.redis_cache import RedisCache
 from modstream_worker.settings import Settings
@@ -30,7 +30,7 @@ def open_moderator(
             cache = stack.enter_context(closing(RedisCache(settings.redis, health.redis)))
         scorer = GuardedScorer(_open_scorer(settings, health, stack), health.model)
         if settings.policy:
-            archive = stack.enter_context(closing(PolicyArchive(settings.kafka)))
+            archive = stack.enter_context(closing(PolicyArchive(open_store(settings.kafka))))
             live = LivePolicy(
                 settings.policy, scorer.model, archive.add if archive_policy else None
             )

@@ -11,7 +11,7 @@ from redis.retry import Retry
 
 from modstream_worker.settings import RedisSettings, SettingsError
 from modstream_worker.telemetry.health import Dependency
-from modstream_worker.tls import distrust, load_certificates
+from modstream_worker.tls import certificate_error, load_certificates
 
 _Client = redis.Redis | redis.RedisCluster
 
@@ -22,7 +22,7 @@ _TAGS = [b"{%d}" % number for number in range(64)]
 
 
 class RedisCache:
-    """One server, or the cluster that it turns out to be a node of.
+    """A single server or a cluster, whichever the URL leads to.
 
     After one failure, every lookup misses at once until a background check succeeds.
     """
@@ -35,7 +35,7 @@ class RedisCache:
         error = self._check()
         if isinstance(error, redis.AuthenticationError):
             raise SettingsError("MODSTREAM_REDIS__PASSWORD: Redis refused the login")
-        if reason := distrust(error):
+        if reason := certificate_error(error):
             raise SettingsError(f"MODSTREAM_REDIS__CA_FILE: Redis is not trusted: {reason}")
         threading.Thread(target=self._watch, name="redis-watch", daemon=True).start()
 
@@ -83,7 +83,7 @@ class RedisCache:
         """Writes to every slot in use: a ping would miss a full Redis, and a lost node."""
         names = [b"modstream:check" + tag for tag in _TAGS]
         try:
-            if self._is_unnoticed_cluster(names):
+            if self._needs_cluster_client(names):
                 single, self._client = self._client, _connect(redis.RedisCluster, self._settings)
                 single.close()
             self._write(dict.fromkeys(names, b"").items(), seconds=1)
@@ -93,7 +93,7 @@ class RedisCache:
         self._health.succeeded()
         return None
 
-    def _is_unnoticed_cluster(self, names: Sequence[bytes]) -> bool:
+    def _needs_cluster_client(self, names: Sequence[bytes]) -> bool:
         if isinstance(self._client, redis.Redis):
             try:
                 self._client.mget(names)

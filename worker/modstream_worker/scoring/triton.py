@@ -27,8 +27,8 @@ from modstream_worker.telemetry.health import Dependency
 _MAX_ROWS = 8192  # max_batch_size in config.pbtxt
 _REQUEST_COST = 32 * _MAX_ROWS
 _COST_PER_DEADLINE = 25_000
-_PATIENCE_DOUBLINGS = 4
-_PATIENCE_SECONDS = 600.0
+_MAX_DEADLINE_DOUBLINGS = 4
+_MISS_MEMORY_SECONDS = 600.0
 _POLL_SECONDS = 1.0
 _PROBE_SECONDS = 30.0
 
@@ -47,7 +47,7 @@ class TritonScorer:
         self._versions: list[str] = []
         self._probe_due = self._device_due = 0.0
         self._crashes = CrashFinder(self._channel, self._probe)
-        self._missed_deadlines: deque[float] = deque(maxlen=_PATIENCE_DOUBLINGS)
+        self._missed_deadlines: deque[float] = deque(maxlen=_MAX_DEADLINE_DOUBLINGS)
         self._wait_for_model()
         threading.Thread(target=self._watch, name="triton-watch", daemon=True).start()
 
@@ -60,15 +60,15 @@ class TritonScorer:
         costs = np.maximum(text_costs(texts), _REQUEST_COST // _MAX_ROWS)
         costs[self._crashes.must_go_alone(texts)] = _REQUEST_COST
         requests = (texts[rows] for rows in within_budget(costs.tolist(), _REQUEST_COST))
-        return _joined([part for request in requests for part in self._isolate(request, explain)])
+        return _joined([part for request in requests for part in self._bisect(request, explain)])
 
     def close(self) -> None:
         self._closed.set()
         self._channel.close()
 
-    def _isolate(self, texts: Sequence[str], explain: bool) -> list[Scores]:
-        """Halve a request that fails, for as long as the model works on a known-good text."""
-        request = partial(self._infer_patiently, texts=texts, explain=explain)
+    def _bisect(self, texts: Sequence[str], explain: bool) -> list[Scores]:
+        """Halves a failing request to find the bad text, while a known-good text still scores."""
+        request = partial(self._infer_with_deadline, texts=texts, explain=explain)
         for _ in range(2):  # the second try may reach another replica
             with suppress(RequestFailedError):
                 return [self._crashes.send(texts, request) or self._unscored(1, explain)]
@@ -76,7 +76,7 @@ class TritonScorer:
         if len(texts) == 1:
             return [self._unscored(1, explain)]
         middle = len(texts) // 2
-        return self._isolate(texts[:middle], explain) + self._isolate(texts[middle:], explain)
+        return self._bisect(texts[:middle], explain) + self._bisect(texts[middle:], explain)
 
     def _unscored(self, count: int, explain: bool) -> Scores:
         model = self._model
@@ -88,12 +88,12 @@ class TritonScorer:
             [[] for _ in range(count)] if explain else None,
         )
 
-    def _infer_patiently(
+    def _infer_with_deadline(
         self, channel: TritonChannel, texts: Sequence[str], explain: bool
     ) -> Scores:
         """Each recent miss doubles the deadline, or a slow model would never finish a batch."""
         size = max(1, text_costs(texts).sum() / _COST_PER_DEADLINE)
-        since = time.monotonic() - _PATIENCE_SECONDS
+        since = time.monotonic() - _MISS_MEMORY_SECONDS
         misses = sum(moment > since for moment in tuple(self._missed_deadlines))
         try:
             return self._infer(channel, texts, size * 2**misses, explain)
@@ -139,7 +139,7 @@ class TritonScorer:
     def _refresh(self) -> None:
         """Notice a swap even when every text is cached.
 
-        Version numbers are free to ask for but can be reused, so now and then a text is scored.
+        Version numbers are cheap to ask for but can be reused, so a probe also scores a text.
         """
         versions = self._channel.served_versions()
         if versions != self._versions or not self._health.up or time.monotonic() > self._probe_due:

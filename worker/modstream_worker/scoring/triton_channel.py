@@ -30,8 +30,8 @@ _OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
 ]
-_EACH_IN_TURN = ("grpc.lb_policy_name", "round_robin")
-_ANY_ONE = (
+_ROUND_ROBIN = ("grpc.lb_policy_name", "round_robin")
+_PICK_FIRST = (
     "grpc.service_config",
     '{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}',
 )
@@ -63,12 +63,12 @@ class TritonChannel:
         self._settings = settings
         self._closed: Event = parent._closed if parent else Event()
         self._is_root = parent is None
-        self._options = [*_OPTIONS, _ANY_ONE if parent else _EACH_IN_TURN]
+        self._options = [*_OPTIONS, _PICK_FIRST if parent else _ROUND_ROBIN]
         self._sending = Lock()  # `async_infer` would mix up the answers of two threads
         self._client = self._connect()
 
     def to_one_replica(self) -> "TritonChannel":
-        """A new channel to one replica, picked at random. Closing this one also ends its calls."""
+        """A new channel to one replica, picked at random. Closing `self` also ends its calls."""
         return TritonChannel(self._settings, self)
 
     def infer(self, texts: Sequence[str], seconds: float, *, explain: bool = False) -> Scores:
@@ -99,7 +99,7 @@ class TritonChannel:
             with self._calling() as client:
                 found = client.get_model_metadata(name, client_timeout=seconds)
         except DeadlineError:
-            # It keeps its connection, and its turn, until the channel is replaced.
+            # A hung replica stays in the rotation until the channel is replaced.
             self._client = self._connect()
             client.close()
             raise
@@ -168,9 +168,9 @@ class TritonChannel:
             raise ScorerUnavailableError("the connection to Triton was closed") from None
         except InferenceServerException as error:
             code = str(error.status()).removeprefix("StatusCode.")
-            raise self._explain(code, error.message()) from None
+            raise self._translate_error(code, error.message()) from None
 
-    def _explain(self, code: str, message: str) -> ScorerUnavailableError:
+    def _translate_error(self, code: str, message: str) -> ScorerUnavailableError:
         triton, name = f"Triton at {self._settings.url}", self._settings.model_name
         if code == "NOT_FOUND" or "unknown model" in message:
             return WrongSetupError(f"MODSTREAM_TRITON__MODEL_NAME: {triton} has no model {name!r}")

@@ -4,18 +4,19 @@ import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    FilePath,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, FilePath, field_validator, model_validator
 
 from modstream_worker.kafka.times import parse_time
-from modstream_worker.settings.sections import Login, Seconds, TopicName, is_address
+from modstream_worker.settings.sections import (
+    TOPIC,
+    Login,
+    Seconds,
+    TopicName,
+    comma_separated,
+    is_address,
+)
 
-_TOPIC = r"[A-Za-z0-9._-]{1,249}"
-_ROUTE = rf" *[^=,]+= *{_TOPIC} *"
+_ROUTE = rf" *[^=,]+= *{TOPIC} *"
 _EXTENSION = r" *[A-Za-z]+ *=[ -+\--~]+"  # RFC 7628's keys and values, without commas
 
 
@@ -73,7 +74,7 @@ class KafkaSettings(Login):
     @classmethod
     def _check_input_topics(cls, topics: str) -> str:
         names = dict.fromkeys(name.strip() for name in topics.split(","))
-        if not all(re.fullmatch(_TOPIC, name) for name in names):
+        if not all(re.fullmatch(TOPIC, name) for name in names):
             raise ValueError("expected names of letters, digits and ._-, separated by commas")
         return ",".join(names)
 
@@ -148,5 +149,5 @@ class KafkaSettings(Login):
 
 
 def _pairs(listed: str | None) -> dict[str, str]:
-    pairs = (pair.split("=", 1) for pair in listed.split(",")) if listed else ()
+    pairs = (pair.split("=", 1) for pair in comma_separated(listed))
     return {name.strip(): value.strip() for name, value in pairs}

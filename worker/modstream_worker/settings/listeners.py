@@ -1,9 +1,6 @@
 """Where metrics and the HTTP service listen."""
 
-from pydantic import (
-    FilePath,
-    SecretStr,
-)
+from pydantic import FilePath, SecretStr
 
 from modstream_worker.settings.sections import Port, Seconds, Section
 

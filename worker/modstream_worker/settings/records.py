@@ -7,18 +7,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, field_validator, model_validator
 
 from modstream.fields import EACH, Fields
-from modstream_worker.settings.sections import HOST, Login, Seconds, Section
+from modstream_worker.settings.sections import HOST, Login, Seconds, Section, comma_separated
 
 # No login in the address, which logs show.
 _REGISTRY_URL = rf"https?://{HOST}(:\d{{1,5}})?(/[^?#\s]*)?"
 
 
-def _listed(values: str | None) -> list[str]:
-    return [value.strip() for value in values.split(",")] if values else []
-
-
 def _check_paths(paths: str) -> str:
-    if not paths or not all(step for path in _listed(paths) for step in path.split(".")):
+    if not paths or not all(step for path in comma_separated(paths) for step in path.split(".")):
         raise ValueError("expected paths such as data.body, separated by commas")
     return paths
 
@@ -43,7 +39,7 @@ class RegistrySettings(Login):
     @field_validator("url")
     @classmethod
     def _check_urls(cls, urls: str | None) -> str | None:
-        if not all(re.fullmatch(_REGISTRY_URL, url) for url in _listed(urls)):
+        if not all(re.fullmatch(_REGISTRY_URL, url) for url in comma_separated(urls)):
             raise ValueError(
                 "expected http://host:port/path or https://; a login belongs in USERNAME and "
                 "PASSWORD"
@@ -59,7 +55,7 @@ class RegistrySettings(Login):
 
     @property
     def uses_tls(self) -> bool:
-        return bool(self.url) and all(url.startswith("https") for url in _listed(self.url))
+        return bool(self.url) and all(url.startswith("https") for url in comma_separated(self.url))
 
 
 class InputSettings(Section):
@@ -84,7 +80,7 @@ class InputSettings(Section):
         return self
 
     def fields(self, keep: Sequence[str] = ()) -> Fields:
-        return Fields(_listed(self.text_field), self.id_field, self.surface_field, keep)
+        return Fields(comma_separated(self.text_field), self.id_field, self.surface_field, keep)
 
 
 class OutputSettings(Section):
@@ -99,4 +95,4 @@ class OutputSettings(Section):
 
     @property
     def kept_paths(self) -> list[str]:
-        return _listed(self.keep)
+        return comma_separated(self.keep)

@@ -3,12 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from modstream_worker.settings.sections import HOST, Login, Seconds
 

@@ -2,11 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_validator
 
 from modstream_worker.settings.sections import Certificates, Seconds, Section, is_address
 

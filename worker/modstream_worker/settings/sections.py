@@ -3,18 +3,12 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    FilePath,
-    SecretStr,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, model_validator
 
 from modstream.errors import ModstreamError
 
-TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+TOPIC = r"[A-Za-z0-9._-]{1,249}"
+TopicName = Annotated[str, Field(pattern=rf"^{TOPIC}$")]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
@@ -74,6 +68,10 @@ def read_secret(value: SecretStr | None, file: FilePath | None) -> str | None:
         except UnicodeDecodeError:
             raise SettingsError(f"{file} is not UTF-8 text") from None
     return value.get_secret_value() if value else None
+
+
+def comma_separated(values: str | None) -> list[str]:
+    return [value.strip() for value in values.split(",")] if values else []
 
 
 def is_address(address: str) -> bool:

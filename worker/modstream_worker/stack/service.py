@@ -1,4 +1,4 @@
-"""What the three servers share: a port, a start that waits, and faults on demand."""
+"""What the local servers share: a port, waiting until ready, and fault injection."""
 
 import random
 import signal

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kafka import ConsumerGroupMetadata, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
-from modstream_worker.kafka.clients import naming_refusals
+from modstream_worker.kafka.clients import raising_settings_errors
 from modstream_worker.kafka.producer import BulkProducer, Parcel
 from modstream_worker.settings import KafkaSettings
 
@@ -30,7 +30,7 @@ class WriteError(KafkaError):
 @contextmanager
 def raising_write_errors() -> Iterator[None]:
     try:
-        with naming_refusals():
+        with raising_settings_errors():
             yield
     except MessageSizeTooLargeError as error:
         raise WriteError(f"{error}; lower MODSTREAM_KAFKA__MAX_MESSAGE_BYTES") from error

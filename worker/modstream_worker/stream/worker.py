@@ -13,7 +13,7 @@ from kafka.errors import KafkaError
 from modstream.failure import Cause
 from modstream.moderator import Moderator
 from modstream_worker.decoders import Decoder
-from modstream_worker.kafka.clients import naming_refusals
+from modstream_worker.kafka.clients import raising_settings_errors
 from modstream_worker.kafka.compat.consumer import Consumer
 from modstream_worker.kafka.topics import MissingTopicError, describe_topics
 from modstream_worker.settings import Settings
@@ -69,7 +69,7 @@ class Worker:
         while not self._stopping:
             self._health.pulse.beat()
             try:
-                with naming_refusals():
+                with raising_settings_errors():
                     self._run_membership()
             except (KafkaError, MissingTopicError) as error:
                 self._back_off(error)

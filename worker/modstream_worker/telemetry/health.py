@@ -32,7 +32,7 @@ class Dependency:
         if not self.up:
             self.up, self._reason = True, None
             metrics.DEPENDENCY_UP.labels(self.name).set(1)
-            metrics.DEPENDENCY_ERRORS.labels(self.name)  # a rate needs the zero before an error
+            metrics.DEPENDENCY_ERRORS.labels(self.name)  # starts the series at zero
             log.info("%s is up", self.name)
 
     def failed(self, reason: object) -> None:
@@ -45,7 +45,7 @@ class Dependency:
 
 
 class Pulse:
-    """Shows that a loop still turns. Before its first turn it is starting, which is alive."""
+    """Liveness of a loop that calls `beat`. Before its first beat it counts as alive."""
 
     def __init__(self) -> None:
         self._last: float | None = None

@@ -34,7 +34,7 @@ class _Period:
     lines: int = 0
 
 
-class _Repeats(logging.Filter):
+class _RateLimit(logging.Filter):
     """Each line of code may warn only so often. Its next message says how many were left out."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class _Repeats(logging.Filter):
 def configure_logging(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
-    handler.addFilter(_Repeats())
+    handler.addFilter(_RateLimit())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     sys.excepthook = lambda *error: logging.critical("crashed", exc_info=error)

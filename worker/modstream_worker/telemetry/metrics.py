@@ -69,22 +69,22 @@ class DigestGauge(Collector):
         yield family
 
 
-def _counter(name: str, documentation: str, *labels: str) -> Counter:
+def counter(name: str, documentation: str, *labels: str) -> Counter:
     return Counter(name, documentation, labels, registry=REGISTRY)
 
 
-def _gauge(name: str, documentation: str, *labels: str) -> Gauge:
+def gauge(name: str, documentation: str, *labels: str) -> Gauge:
     return Gauge(name, documentation, labels, registry=REGISTRY)
 
 
-RECORDS = _counter("modstream_records_total", "Input records whose output Kafka has acknowledged")
-VERDICTS = _counter(
+RECORDS = counter("modstream_records_total", "Input records whose output Kafka has acknowledged")
+VERDICTS = counter(
     "modstream_verdicts_total",
     "Verdicts; a surface that the policy does not name counts as `other`",
     "action",
     "surface",
 )
-REASONS = _counter(
+REASONS = counter(
     "modstream_reasons_total",
     "Verdicts with each reason; the bundle and the policy name the categories and rules",
     "kind",
@@ -92,26 +92,24 @@ REASONS = _counter(
     "rule",
     "action",
 )
-SKIPPED = _counter(
-    "modstream_skipped_records_total", "Change events that need no verdict", "reason"
-)
-DEAD_LETTERS = _counter("modstream_dead_letters_total", "Dead letters", "reason")
+SKIPPED = counter("modstream_skipped_records_total", "Change events that need no verdict", "reason")
+DEAD_LETTERS = counter("modstream_dead_letters_total", "Dead letters", "reason")
 SCORE = BulkHistogram(
     "modstream_score", "Scores of verdicts", [tenth / 10 for tenth in range(1, 11)]
 )
 
-LAG = _gauge(
+LAG = gauge(
     "modstream_lag_records", "Records still to moderate in a partition", "topic", "partition"
 )
-UNREADABLE_PARTITIONS = _gauge(
+UNREADABLE_PARTITIONS = gauge(
     "modstream_unreadable_partitions", "Assigned partitions whose leader is missing or silent"
 )
-LOST_RECORDS = _counter(
+LOST_RECORDS = counter(
     "modstream_lost_records_total",
     "Input offsets that Kafka deleted before they were read",
     "topic",
 )
-OLDEST_RECORD_AGE = _gauge(
+OLDEST_RECORD_AGE = gauge(
     "modstream_oldest_record_age_seconds", "Age of the oldest record fetched but not yet published"
 )
 END_TO_END = BulkHistogram(
@@ -132,32 +130,32 @@ BATCH_RECORDS = Histogram(
     buckets=[2**power for power in range(12)],
     registry=REGISTRY,
 )
-BATCHES_IN_FLIGHT = _gauge("modstream_batches_in_flight", "Batches being scored or published")
-PAUSED = _gauge("modstream_paused", "1 while fetching waits for the model or the broker")
-REBALANCES = _counter("modstream_rebalances_total", "Partition assignments received")
+BATCHES_IN_FLIGHT = gauge("modstream_batches_in_flight", "Batches being scored or published")
+PAUSED = gauge("modstream_paused", "1 while fetching waits for the model or the broker")
+REBALANCES = counter("modstream_rebalances_total", "Partition assignments received")
 
-CACHE_LOOKUPS = _counter(
+CACHE_LOOKUPS = counter(
     "modstream_cache_lookups_total", "Distinct texts in each batch, by `hit` or `miss`", "result"
 )
-SCORED_TEXTS = _counter("modstream_scored_texts_total", "Texts that the model scored")
-ESCALATED_TEXTS = _counter(
+SCORED_TEXTS = counter("modstream_scored_texts_total", "Texts that the model scored")
+ESCALATED_TEXTS = counter(
     "modstream_escalated_texts_total", "Texts that a two-stage bundle passed to its full model"
 )
 
-DEPENDENCY_UP = _gauge(
+DEPENDENCY_UP = gauge(
     "modstream_dependency_up", "1 while `kafka`, `model`, `redis` or `registry` works", "dependency"
 )
-DEPENDENCY_ERRORS = _counter(
+DEPENDENCY_ERRORS = counter(
     "modstream_dependency_errors_total",
     "Failed calls to `kafka`, `model`, `redis` or `registry`",
     "dependency",
 )
 MODEL = DigestGauge("modstream_model_info", "1 for the model in use")
 POLICY = DigestGauge("modstream_policy_info", "1 for the policy in use")
-MODEL_DEVICE = _gauge(
+MODEL_DEVICE = gauge(
     "modstream_model_device", "1 for where the model runs: `cpu` or `gpu`", "device"
 )
-POLICY_BROKEN = _gauge(
+POLICY_BROKEN = gauge(
     "modstream_policy_broken", "1 while the policy file is broken and the last good one applies"
 )
 

@@ -15,7 +15,7 @@ from kafka.net.manager import KafkaConnectionManager
 from modstream_worker.kafka.compat.transports import PlainTransport, TlsTransport
 
 _HEAD_START_MS = 250  # of one bootstrap address over the next
-_ANSWER_SECONDS = 1.5  # after which a question that any broker can answer goes to another
+_ANSWER_SECONDS = 1.5  # after which a request that any broker can answer goes to another
 _REFUSALS = (
     errors.SaslAuthenticationFailedError,
     errors.UnsupportedSaslMechanismError,
@@ -40,9 +40,10 @@ class ConnectionManager(KafkaConnectionManager):
             if not self.connection_delay(broker.node_id)
             and not getattr(self._conns.get(broker.node_id), "paused", False)
         ]
-        return min(usable, key=self._doubts).node_id if usable else None
+        return min(usable, key=self._rank).node_id if usable else None
 
-    def _doubts(self, broker: Any) -> tuple[bool, float, int, bool]:
+    def _rank(self, broker: Any) -> tuple[bool, float, int, bool]:
+        """Lowest is best: no overdue request, heard from lately, few failures, bootstrapped."""
         overdue, silent_since = False, math.inf
         if (connection := self._conns.get(broker.node_id)) and connection.connected:
             sent_before = time.monotonic() - _ANSWER_SECONDS / 2

@@ -1,4 +1,4 @@
-"""kafka-python's producer, taking whole record batches, and with no wait that is unbounded."""
+"""kafka-python's producer, taking whole record batches, and with every wait bounded."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +24,7 @@ class Producer(KafkaProducer):
 
     def __init__(self, **config: Any) -> None:
         super().__init__(**config)
-        self._sender._can_split = lambda *_: False  # nobody would hear of the halves
+        self._sender._can_split = lambda *_: False  # the halves would not complete our futures
 
     @property
     def cluster(self) -> ClusterMetadata:
