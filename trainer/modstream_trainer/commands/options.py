@@ -26,7 +26,7 @@ def _number(kind: type, above: float, most: float, wanted: str) -> Callable[[str
 
 
 count = _number(int, 0, math.inf, "a whole number above 0")
-whole = _number(int, -1, 2**32 - 1, "a whole number")
+non_negative = _number(int, -1, 2**32 - 1, "a whole number")
 share = _number(float, 0, 1, "a number above 0 and at most 1")
 minority = _number(float, 0, 0.99, "a number between 0 and 0.99")
 

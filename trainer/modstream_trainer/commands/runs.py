@@ -24,8 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--learning-rate", type=options.share, metavar="RATE")
     add("--precision", choices=["no", "fp16", "bf16"], help="mixed (default: bf16 on a GPU)")
     add("--device", choices=["cuda"], help="stop unless there is a GPU (default: use one if any)")
-    add("--seed", type=options.whole, default=0, metavar="N")
-    add("--workers", type=options.whole, metavar="N", help="processes that prepare batches")
+    add("--seed", type=options.non_negative, default=0, metavar="N")
+    add("--workers", type=options.non_negative, metavar="N", help="processes that prepare batches")
 
 
 def add_cpu_graph_switch(parser: ArgumentParser) -> None:

@@ -48,13 +48,13 @@ class Dataset:
         return type(self)(self.labels, [self.rows[i] for i in indexes], self.targets[list(indexes)])
 
     def distinct(self, normalizer: Normalizer) -> Self:
-        """Each text once. Of conflicting labels a later file's win, then the majority's."""
+        """Each text once. Where labels conflict, the last file decides, by majority."""
         copies = defaultdict(list)
         for index, text in enumerate(normalizer.many(self.texts)):
             copies[text].append(index)
         if repeats := len(self) - len(copies):
             logger.info("%d rows repeat an earlier text; each text counts once", repeats)
-        conflicts = [group for group in copies.values() if len(self._votes(group)) > 1]
+        conflicts = [group for group in copies.values() if len(self._grouped_by_labels(group)) > 1]
         kept = [index for index in map(self._winner, copies.values()) if index is not None]
         if conflicts:
             logger.warning(
@@ -63,20 +63,20 @@ class Dataset:
                 len(copies) - len(kept),
             )
         for group in conflicts[:_CONFLICTS_SHOWN]:
-            rows = (self.rows[voters[0]] for voters in self._votes(group))
+            rows = (self.rows[same[0]] for same in self._grouped_by_labels(group))
             logger.warning("  %s", "; ".join(f"{_place(r)}: {'+'.join(r.labels)}" for r in rows))
         return self.take(kept)
 
-    def _votes(self, copies: Sequence[int]) -> list[list[int]]:
-        """The rows in favour of each labelling, the largest party first."""
-        parties = defaultdict(list)
+    def _grouped_by_labels(self, copies: Sequence[int]) -> list[list[int]]:
+        """The rows grouped by their labels, the largest group first."""
+        groups = defaultdict(list)
         for index in copies:
-            parties[self.targets[index].tobytes()].append(index)
-        return sorted(parties.values(), key=len, reverse=True)
+            groups[self.targets[index].tobytes()].append(index)
+        return sorted(groups.values(), key=len, reverse=True)
 
     def _winner(self, copies: Sequence[int]) -> int | None:
         latest = self.rows[copies[-1]].file
-        first, *others = self._votes([i for i in copies if self.rows[i].file == latest])
+        first, *others = self._grouped_by_labels([i for i in copies if self.rows[i].file == latest])
         return None if others and len(others[0]) == len(first) else first[0]
 
     def without(self, other: Self, normalizer: Normalizer) -> Self:
@@ -93,7 +93,7 @@ class Dataset:
         rng = np.random.default_rng(seed)
         # Spread each class evenly along one line, then cut the line.
         places = np.empty(len(self))
-        for members in self._votes(range(len(self))):
+        for members in self._grouped_by_labels(range(len(self))):
             places[members] = (rng.permutation(len(members)) + 0.5) / len(members)
         order = np.lexsort((rng.random(len(self)), places))
         cuts = np.round(np.cumsum(shares)[:-1] / sum(shares) * len(self)).astype(int)

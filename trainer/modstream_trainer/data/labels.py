@@ -26,7 +26,7 @@ _NO_CATEGORY = _NORMAL | {NOTHING}  # in a multi-label task
 _TWO_SIDED = YES | NO | _SENSITIVE | _NORMAL
 HARMLESS = NO | _NO_CATEGORY
 _HARMS = frozenset(BUNDLED_CATEGORIES)  # as the console exports them
-_FEWEST_ROWS = 3  # per class; fewer is likely a slip of the keyboard
+_FEWEST_ROWS = 3  # per class; fewer is likely a typo
 _FEWEST_FOR_A_CATEGORY = 10  # rows, to add one to a trained model
 _NAMES_SHOWN = 15
 
@@ -62,7 +62,7 @@ class Labels:
             return cls("multi-label", names, pick(sensitive, names) if sensitive else names)
         if len(names) < 2:
             raise InputError(f"training needs two classes, and the only label is {listed(names)}")
-        # A binary model keeps no label names, so it suits only those that speak for themselves.
+        # A binary model keeps no label names, so it suits only well-known ones, such as 0 and 1.
         if task != "multi-class" and keys <= _TWO_SIDED:
             usual = keys & (YES | _SENSITIVE)
             if set(map(fold, sensitive)) in (set(), usual):
@@ -137,7 +137,7 @@ class Labels:
         return ((targets > 0.5) | np.isnan(targets)) @ np.isin(self.names, self.sensitive)
 
     def describe(self, rows: Sequence[tuple[str, ...]]) -> str:
-        """How each label is being read, so that no guess goes unseen."""
+        """How each label is being read, so that the user can check each guess."""
         sides: dict[bool, list[str]] = {True: [], False: []}
         for name, count in sorted(_count(rows).items()):
             sides[self.is_sensitive(self.target((name,))[None])[0]].append(f"{name} ({count:,})")
@@ -160,7 +160,7 @@ def new_categories(model: Spec, rows: Sequence[tuple[str, ...]]) -> tuple[str, .
 
 
 def presumed_sensitive(task: Task, names: Sequence[str]) -> tuple[str, ...]:
-    """Whatever stands against a label such as `normal`, or beside one such as `toxic`."""
+    """All but the harmless labels, if one such as `normal` or `toxic` shows a moderation task."""
     keys = set(map(fold, names))
     if keys & (_SENSITIVE if task == "multi-label" else _NORMAL):
         return tuple(name for name in names if fold(name) not in _NORMAL | NO)

@@ -30,18 +30,7 @@ _LABEL_COLUMNS = (
 _LIST_SEPARATORS = re.compile(r"[,;|，；、]")
 _DOCCANO_SEPARATOR = re.compile(r"\b#\b")
 _FASTTEXT_LABEL = re.compile(r"__label__(\S+)")
-_PARTS = {
-    "train",
-    "dev",
-    "test",
-    "val",
-    "valid",
-    "validation",
-    "eval",
-    "训练集",
-    "验证集",
-    "测试集",
-}
+_SPLITS = frozenset("train dev test val valid validation eval 训练集 验证集 测试集".split())
 _PROBLEMS_SHOWN = 3
 
 logger = logging.getLogger(__name__)
@@ -144,8 +133,8 @@ def _row(file: Path, record: Record) -> Row:
 
 
 def _check_named_for_class(file: Path, rows: Sequence[Row]) -> None:
-    """A data set's parts hold their labels in a column, and their names are no classes."""
-    if fold(file.stem) in _PARTS or 2 * sum("\t" in row.text for row in rows) > len(rows):
+    """Refuses to take a split's name, such as `train`, or a table's name for a class."""
+    if fold(file.stem) in _SPLITS or 2 * sum("\t" in row.text for row in rows) > len(rows):
         raise InputError(
             f"{file} seems to be a table, not the texts of one class; for a text, a tab and a "
             "label on each line, give --format tsv --text-column 1 --label-column 2"

@@ -1,4 +1,4 @@
-"""Scores that mean what they say."""
+"""Calibrates a model's probabilities, and fits its default thresholds."""
 
 from dataclasses import replace
 

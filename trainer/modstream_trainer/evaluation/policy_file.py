@@ -23,11 +23,11 @@ logger = logging.getLogger(__name__)
 def with_thresholds(
     start: Path | None, out: Path | None, model: ModelInfo, tables: Tables, tuner: Tuner
 ) -> str:
-    """The policy `start`, to be saved as `out`. Without `out`, it names lists by whole paths."""
+    """The policy `start`, to be saved as `out`. Without `out`, it names lists by absolute paths."""
     lines = decode_all(start.read_bytes()) if start else []
     source = "".join(line for line in lines if not line.startswith(_HEADING)).replace("\r\n", "\n")
     if model.task != "multi-label":
-        # Keys that tomlkit adds would part the first table from the comment above it.
+        # Keys that tomlkit adds would separate the first table from the comment above it.
         missing = [name for name in _THRESHOLDS if name not in tomlkit.parse(source)]
         source = "".join(f"{name} = 1\n" for name in missing) + source
     policy: Any = tomlkit.parse(source)

@@ -32,9 +32,9 @@ def traffic_shares(
     if sensitive.all() or not sensitive.any():
         raise InputError("fitting thresholds needs both sensitive and normal texts")
     shares = np.ones(len(sensitive)) if weights is None else weights.astype(np.float64)
-    good, bad = shares * ~sensitive, shares * sensitive
-    share = sensitive_share or bad.sum() / shares.sum()
-    return bad * share / bad.sum() + good * (1 - share) / good.sum()
+    normal, harmful = shares * ~sensitive, shares * sensitive
+    share = sensitive_share or harmful.sum() / shares.sum()
+    return harmful * share / harmful.sum() + normal * (1 - share) / normal.sum()
 
 
 class Traffic:
@@ -54,15 +54,15 @@ class Traffic:
         order = np.argsort(-scores)
         self._scores = scores[order].astype(np.float64)
         self._all = shares[order]
-        self._bad = self._all * sensitive[order]
+        self._sensitive = self._all * sensitive[order]
 
     def rows_at(self, threshold: float) -> int:
         return int((self._scores >= threshold).sum())
 
     def at(self, threshold: float) -> Flagged:
         above = self._scores >= threshold
-        caught, share = self._bad[above].sum(), self._all[above].sum()
-        return Flagged(share, caught / share if share else np.nan, caught / self._bad.sum())
+        caught, share = self._sensitive[above].sum(), self._all[above].sum()
+        return Flagged(share, caught / share if share else np.nan, caught / self._sensitive.sum())
 
     def best_f1(self) -> float:
         """The threshold with the best F1. Scores are blurred, so that no single row decides it."""
@@ -70,13 +70,13 @@ class Traffic:
 
         def f1(threshold: float) -> float:
             above = expit((logits - threshold) / _BLUR)
-            return 2 * (self._bad @ above) / (self._all @ above + self._bad.sum())
+            return 2 * (self._sensitive @ above) / (self._all @ above + self._sensitive.sum())
 
         return round(float(expit(max(_CANDIDATES, key=f1))), 4)
 
     def for_precision(self, precision: float) -> float:
         """The lowest threshold above which at least this share of texts is sensitive."""
-        return self._lowest(self._bad.cumsum() >= precision * self._all.cumsum() - 1e-12)
+        return self._lowest(self._sensitive.cumsum() >= precision * self._all.cumsum() - 1e-12)
 
     def for_share(self, share: float) -> float:
         """The lowest threshold that flags at most this share of the traffic."""
@@ -98,7 +98,7 @@ class Traffic:
 
     def _lowest(self, acceptable: Flags) -> float:
         below = np.append(self._scores[1:], 0)
-        # A threshold cannot part equal scores.
+        # A threshold cannot separate equal scores.
         cuts = np.flatnonzero(acceptable & (self._scores > below))
         if not len(cuts):
             return NEVER

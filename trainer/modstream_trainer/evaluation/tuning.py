@@ -87,9 +87,8 @@ class Tuner:
         if 0 in self._counts(category, surface):
             return effect
         _, precision, recall = self._traffic(category, surface).at(threshold)
-        return f"{effect}, precision {precision:.1%}, recall {recall:.1%}".replace(
-            "nan%", "unknown"
-        )
+        shown = "unknown" if np.isnan(precision) else f"{precision:.1%}"
+        return f"{effect}, precision {shown}, recall {recall:.1%}"
 
     def _rows_of_each_category(self) -> dict[str, Flags]:
         sample = self._sample
@@ -137,7 +136,7 @@ class Tuner:
         return Limits(review_at, max(review_at, block_at), remark)
 
     def _within_budget(self, tables: Tables, budget: float) -> Tables:
-        """Moves every `review_at` by the same odds, but for review-only categories."""
+        """Moves every `review_at` by the same odds, except in review-only categories."""
         model = self._sample.model
         fixed = {name for name in self._scores if model.category(name).review_only}
         # Each row's score on a common scale, where 0.5 is the nearest `review_at`.
@@ -166,7 +165,7 @@ class Tuner:
 
 
 def _inherit(own: Limits, before: Limits, after: Limits) -> Limits:
-    """A surface keeps the thresholds that set it apart, and follows the others."""
+    """A surface keeps each threshold that it overrode, and takes the new general one otherwise."""
     review_at = after.review_at if own.review_at == before.review_at else own.review_at
     block_at = after.block_at if own.block_at == before.block_at else own.block_at
     return Limits(min(review_at, block_at), block_at)

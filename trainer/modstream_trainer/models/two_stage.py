@@ -23,7 +23,7 @@ from modstream_trainer.training.supervised import Examples
 
 CONFIDENCE = 0.95  # that the agreement also holds on new texts of the same kind
 
-_question = attrgetter("task", "labels", "sensitive")
+_label_scheme = attrgetter("task", "labels", "sensitive")
 
 
 class Fit(NamedTuple):
@@ -44,7 +44,7 @@ def combine(
     """Write to `folder` a bundle whose label is `full`'s on at least `agreement` of texts."""
     allowed = allowed_misses(len(texts), agreement)
     info = full.spec.info(full.digest)
-    if _question(small.spec) != _question(full.spec):
+    if _label_scheme(small.spec) != _label_scheme(full.spec):
         raise InputError("the two models have different labels: distil the small from the full")
     copy_bundle(full.folder, folder / FULL_STAGE)
     if not has_cpu_graph(full):
