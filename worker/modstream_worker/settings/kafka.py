@@ -91,8 +91,13 @@ class KafkaSettings(Login):
             raise ValueError("INPUT_TOPIC is also written to, which would loop for ever")
         if self.policy_topic in {*self.input_topics, *self.written_topics}:
             raise ValueError("POLICY_TOPIC must differ from the other topics")
-        if self.dead_letter_topic in self.verdict_topics.values():
+        for_verdicts = {*self.verdict_topics.values(), *self.category_routes.values()}
+        if self.dead_letter_topic in for_verdicts:
             raise ValueError("DEAD_LETTER_TOPIC must differ from the topics for verdicts")
+        if self.decisions_topic in {*self.input_topics, *self.written_topics, self.policy_topic}:
+            raise ValueError(
+                "DECISIONS_TOPIC must differ from the input, verdict, dead-letter and policy topics"
+            )
         return self
 
     @model_validator(mode="after")
