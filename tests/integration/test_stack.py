@@ -115,7 +115,7 @@ def test_nothing_outlives_a_killed_stack(start, tmp_path):
 def test_printed_commands_show_a_verdict_and_the_console_gets_examples(start, tmp_path):
     process = start()
     instructions = "".join(iter(process.stdout.readline, "Ctrl-C stops everything.\n"))
-    send, watch, _ = re.findall(r"(?:^  .*\n)+", instructions, re.MULTILINE)
+    send, watch, exports = re.findall(r"(?:^  .*\n)+", instructions, re.MULTILINE)
 
     subprocess.run(send, shell=True, check=True, timeout=60)
     with Sandbox("consumer") as consumer:
@@ -126,6 +126,10 @@ def test_printed_commands_show_a_verdict_and_the_console_gets_examples(start, tm
     eventually(
         lambda: texts & {i["text"] for i in json.loads(download(f"{console}/v1/queue"))["items"]}
     )
+    with Sandbox("serve") as server:  # beside the stack's worker, which holds a metrics port
+        server.spawn(["sh", "-c", f"{exports}exec {STACK[0]} serve --port 0"], {})
+        eventually(lambda: re.search(r'"serving"|^modstream: ', server.log_text(), re.MULTILINE))
+        assert '"serving"' in server.log_text()
 
     running = snapshot(process, tmp_path)
     process.send_signal(signal.SIGINT)

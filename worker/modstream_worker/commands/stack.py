@@ -101,7 +101,9 @@ def _check(command: Sequence[str], repository: Path | None, settings: Settings) 
 
 def _instructions(variables: Mapping[str, str], kafka: KafkaSettings, console: Console) -> str:
     python, broker = shlex.quote(sys.executable), kafka.bootstrap_servers.partition(",")[0]
-    exports = "\n".join(f"  export {name}={value}" for name, value in variables.items())
+    # The stack's worker holds its metrics port, so another command must pick a free one.
+    for_others = {**variables, "MODSTREAM_METRICS__PORT": "0"}
+    exports = "\n".join(f"  export {name}={value}" for name, value in for_others.items())
     return f"""
 Review doubtful texts at http://{console.address}
 In another terminal, send a text:
