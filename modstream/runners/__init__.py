@@ -25,7 +25,7 @@ class Runner(Protocol):
 
 def turn_tokens(device: str) -> int:
     """As much work as fills the device for some tens of milliseconds."""
-    return 1024 * usable_cores() if device == "cpu" else 131_072
+    return 2048 * usable_cores() if device == "cpu" else 131_072
 
 
 def open_runner(bundle: Bundle, device: str, early_exit: bool = True) -> Runner:

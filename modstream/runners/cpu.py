@@ -15,7 +15,7 @@ from modstream.scoring import Floats
 from modstream.text.sequences import Sequences
 
 # Enough to keep the matrix products efficient after early exits; more would only take memory.
-BATCH_TOKENS = 2048
+BATCH_TOKENS = 2304
 _FEWEST_TOKENS = 128
 _ROOM_FOR_PADDING = 1.1
 

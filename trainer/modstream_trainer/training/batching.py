@@ -6,7 +6,7 @@ import numpy as np
 
 from modstream.text.sequences import Ints
 
-_LENGTH_JITTER = 0.15
+_LENGTH_JITTER = 0.04
 
 
 class LengthBuckets:
@@ -16,8 +16,7 @@ class LengthBuckets:
         """A text longer than `window` takes several places, which bounds a batch's memory."""
         self._lengths, self._seed = lengths, seed
         places = np.cumsum(np.clip(np.sort(lengths) / window, 1, batch_size))
-        batches = math.ceil(places[-1] / batch_size)
-        self._cuts = np.flatnonzero(np.diff(np.ceil(places * batches / places[-1] - 1e-9))) + 1
+        self._cuts = np.flatnonzero(np.diff(np.ceil(places / batch_size))) + 1
         self.per_epoch = len(self._cuts) + 1
         self._epoch, self._batches = -1, list[Ints]()
 
