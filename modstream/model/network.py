@@ -15,7 +15,8 @@ from modstream.model.layouts import Layout
 from modstream.model.spec import Architecture
 
 DROPOUT = 0.1
-EXIT_KERNEL, EXIT_FILTERS = 2, 96
+EXIT_KERNEL, EXIT_FILTERS = 3, 96
+LAST_HEAD_SHARE = 0.35
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": functional.gelu,
     "gelu_new": partial(functional.gelu, approximate="tanh"),
@@ -95,7 +96,7 @@ class FirstTokenHead(nn.Module):
 
 
 class Exit(nn.Module):
-    """A small head that guesses the network's answer from an early layer."""
+    """A small head on the embeddings or on an early layer."""
 
     def __init__(self, shape: Architecture, outputs: int) -> None:
         super().__init__()
@@ -131,7 +132,7 @@ class Network(nn.Module):
         return self.classifier(self.dropout(self.head(x, layout)))
 
     def forward(self, ids: Tensor, layout: Layout) -> Tensor:  # [texts, outputs], logits
-        return self.classify(self.encode(ids, layout), layout)
+        return self.by_depth(self.states(ids, layout), layout)[-1]
 
     def states(self, ids: Tensor, layout: Layout) -> list[Tensor]:
         """The token vectors before the first layer, and after each."""
@@ -141,7 +142,26 @@ class Network(nn.Module):
         return states
 
     def by_depth(self, states: list[Tensor], layout: Layout) -> list[Tensor]:
-        """The logits of each early exit, and last those of `forward`."""
+        """The answer at each early exit, and last the network's."""
+        return answers([*self.exit_logits(states, layout), self.classify(states[-1], layout)])
+
+    def exit_logits(self, states: list[Tensor], layout: Layout) -> list[Tensor]:
         exits = zip(self.exit_layers, self.exits, strict=True)
-        early = [head(states[layer], layout) for layer, head in exits]
-        return [*early, self.classify(states[-1], layout)]
+        return [head(states[layer], layout) for layer, head in exits]
+
+
+def head_shares(exits: int) -> list[float]:
+    """For each head, its share in the answer at its depth. The answer before it has the rest.
+
+    An exit answers with the mean of the exits so far, and the network mixes in its last head.
+    Heads err differently, so the mix is more often right than any one, and easier to foretell.
+    """
+    return [*(1 / heads for heads in range(1, exits + 1)), LAST_HEAD_SHARE if exits else 1]
+
+
+def answers(head_logits: list[Tensor]) -> list[Tensor]:
+    """The logits at each depth, from each head's own."""
+    found = [head_logits[0].float()]
+    for logits, share in zip(head_logits[1:], head_shares(len(head_logits) - 1)[1:], strict=True):
+        found.append(found[-1].lerp(logits.float(), share))
+    return found

@@ -33,7 +33,7 @@ class Architecture:
     kernels: tuple[int, ...] = (2, 3, 4)  # the CNN's widths, in tokens
     filters: int = 128  # per width
     head_activation: str = "tanh"  # the MLP's
-    exits: tuple[int, ...] = ()  # the layers, counted from 1, that have an early exit
+    exits: tuple[int, ...] = ()  # the layers that have an early exit; 0 is the embeddings
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from modstream.model.bundle import Bundle
-from modstream.model.network import CnnHead, Layer, Network
+from modstream.model.network import CnnHead, Layer, Network, answers
 from modstream.runners.devices import usable_gpu
 from modstream.runners.gpu_attention import KernelPacked
 from modstream.runners.packing import SIZES, empty_numbers, packs
@@ -112,9 +112,12 @@ class GpuRunner:
         x = self._network.embeddings(numbers[:size], layout)
         for per_token in (x, layout.index, layout.starts, layout.ends):
             torch._dynamo.mark_dynamic(per_token, 0)
+        states = [x]
         for layer in self._network.layers:
             assert isinstance(layer, Layer)
-            x = self._layer(layer, x, layout)
-        if not isinstance(head := self._network.head, CnnHead):
-            return self._network.classify(x, layout).float()
-        return self._network.classifier(layout.pool(self._activations(head, x, layout))).float()
+            states.append(x := self._layer(layer, x, layout))
+        if isinstance(head := self._network.head, CnnHead):
+            logits = self._network.classifier(layout.pool(self._activations(head, x, layout)))
+        else:
+            logits = self._network.classify(x, layout)
+        return answers([*self._network.exit_logits(states, layout), logits])[-1]

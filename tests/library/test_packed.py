@@ -20,9 +20,9 @@ def random_windows(lengths):
     return Sequences(ids, np.array(lengths))
 
 
-def largest_error(layout, head="cnn", layers=2):
+def largest_error(layout, head="cnn", layers=2, exits=(0, 1)):
     torch.manual_seed(0)
-    shape = Architecture(50, 48, 48, layers, 2, 32, 160, head=head, filters=8)
+    shape = Architecture(50, 48, 48, layers, 2, 32, 160, head=head, filters=8, exits=exits)
     network = Network(shape, 3).eval()
     windows = random_windows([2, 3, 70, 2, 160, 9])
     ids, mask = map(torch.from_numpy, windows.padded())
@@ -35,7 +35,7 @@ def largest_error(layout, head="cnn", layers=2):
 
 @pytest.mark.parametrize(("head", "layers"), [("cnn", 2), ("cnn", 0), ("linear", 1), ("mlp", 1)])
 def test_packed_texts_score_as_padded_ones(head, layers):
-    assert largest_error(Packed, head, layers) < 1e-5
+    assert largest_error(Packed, head, layers, tuple(range(layers))) < 1e-5
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="PyTorch ships its kernel compiler on Linux")

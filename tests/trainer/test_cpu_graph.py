@@ -35,6 +35,7 @@ def largest_gap(bundle):
         {"layers": 0, "width": 31, "embedding_width": 31, "kernels": (1, 5)},
         {"head": "linear", "activation": "gelu_new", "embedding_width": 8},
         {"head": "mlp", "activation": "gelu"},
+        {"layers": 3, "exits": (0, 1, 2)},
     ],
 )
 @pytest.mark.parametrize(("texts", "tolerance"), [(TEXTS[:5], 1e-5), (TEXTS, 0.02)])

@@ -66,7 +66,7 @@ def test_a_pass_shows_every_category(rows):
     examples = Augmenter(
         [row for n, row in enumerate(rows) if n % 20 == 0 or row.source == "unread"]
         + [row for row in rows if row.source == "ordinary"]
-    ).examples(1)
+    ).examples(seed=0)
     assert ((examples.targets > 0.5).sum(axis=0) > 20).all()
 
 
@@ -84,12 +84,12 @@ def test_weights_are_reused_only_for_the_same_examples_and_settings(bundle, tmp_
         Examples(["你是蠢货", "加我微信"], targets),
         Run(out=tmp_path / "out", cpu_graph=False),
     )
-    first = bundled_model.train(bundle, examples, run)
+    first = bundled_model.widen(bundle, examples, run)
     assert first.spec.labels == corpus.CATEGORIES
-    assert bundled_model.train(bundle, examples, run).spec == first.spec
+    assert bundled_model.widen(bundle, examples, run).spec == first.spec
     for changed in (
         (examples, replace(run, learning_rate=0.1)),
         (replace(examples, texts=["a", "b"]), run),
     ):
         with pytest.raises(InputError, match="other examples or settings"):
-            bundled_model.train(bundle, *changed)
+            bundled_model.widen(bundle, *changed)

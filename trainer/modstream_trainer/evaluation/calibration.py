@@ -15,7 +15,7 @@ _BIAS_SPREAD = 2.0  # how far, in logits, a calibration is expected to move the 
 
 
 def calibrate(model: Model, validation: Examples) -> None:
-    """Fit a scale and a bias to the logits (Platt scaling), and fold them into the classifier."""
+    """Fit a scale and a bias to the logits (Platt scaling), and fold them into the classifiers."""
     spec, windows = model.spec, model.windows(validation.texts)
     window_logits = model.window_logits(windows.tokens)
     raw = replace(spec, length_penalty=0.0).text_logits(window_logits, windows)
@@ -45,11 +45,13 @@ def calibrate(model: Model, validation: Examples) -> None:
         return total.detach()
 
     optimizer.step(cost)
-    classifier = model.network.classifier
     with torch.no_grad():
-        scale = log_scale.exp().to(classifier.weight)
-        classifier.weight.mul_(scale[:, None])
-        classifier.bias.mul_(scale).add_(bias.to(classifier.bias))
+        for part in (model.network, *model.network.exits):
+            classifier = part.classifier
+            assert isinstance(classifier, torch.nn.Linear)
+            scale = log_scale.exp().to(classifier.weight)
+            classifier.weight.mul_(scale[:, None])
+            classifier.bias.mul_(scale).add_(bias.to(classifier.bias))
 
 
 def fit_thresholds(scores: Floats, truth: Flags, sensitive_share: float | None) -> Category | None:

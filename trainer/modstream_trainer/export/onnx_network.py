@@ -7,7 +7,15 @@ import numpy as np
 from onnx import TensorProto
 from torch import Tensor, nn
 
-from modstream.model.network import CnnHead, Embeddings, Exit, FirstTokenHead, Layer, Network
+from modstream.model.network import (
+    CnnHead,
+    Embeddings,
+    Exit,
+    FirstTokenHead,
+    Layer,
+    Network,
+    head_shares,
+)
 from modstream_trainer.export.onnx_writer import Graph, Value
 from modstream_trainer.export.quantizing import Int8Linear
 from modstream_trainer.models.model import Model
@@ -49,17 +57,21 @@ class _Translation:
         batch = self._batch("lengths")
         x = self._embed(network.embeddings, batch.positions)
         exits = dict(zip(network.exit_layers, enumerate(network.exits), strict=True))
-        answers: list[tuple[Value, Value]] = []  # each exit's logits, and the rows that go on
-        for number, layer in enumerate(network.layers, 1):
+        shares = head_shares(len(exits))
+        answers: list[tuple[Value, Value]] = []  # each exit's answer, and the rows that go on
+        so_far = None  # the latest answer, for the windows that are still there
+        for depth, layer in enumerate(network.layers):
             assert isinstance(layer, Layer)
-            x = self._layer(layer, x, batch)
-            if number in exits:
-                index, part = exits[number]
+            if depth in exits:
+                index, part = exits[depth]
                 assert isinstance(part, Exit)
-                early, _ = self._classify(part, x, batch)
+                early = self._answer(so_far, self._classify(part, x, batch)[0], shares[index])
                 x, batch, staying = self._without_leavers(x, batch, early, index)
-                answers.append((early, staying))
+                so_far = graph("Gather", early, graph("Concat", staying, [0], axis=0))
+                answers.append((early, graph("Unsqueeze", staying, [1])))
+            x = self._layer(layer, x, batch)
         logits, responses = self._classify(network, x, batch)
+        logits = self._answer(so_far, logits, shares[-1])
         for early, staying in reversed(answers):
             logits = graph("ScatterND", early, staying, self._without_last(logits))
         outputs = {"activations": responses} if responses else {}
@@ -115,7 +127,13 @@ class _Translation:
         )
         lengths = graph("Concat", graph("Gather", batch.lengths, windows), [1], axis=0)
         x = graph("Gather", x, graph("Concat", tokens, [0], axis=0))
-        return x, self._batch(lengths), graph("Unsqueeze", windows, [1])
+        return x, self._batch(lengths), windows
+
+    def _answer(self, so_far: Value | None, logits: Value, share: float) -> Value:
+        if so_far is None:
+            return logits
+        change = self._graph("Mul", self._graph("Sub", logits, so_far), np.float32(share))
+        return self._graph("Add", so_far, change)
 
     def _without_last(self, rows: Value) -> Value:
         return self._graph("Slice", rows, [0], [-1], [0])

@@ -15,10 +15,11 @@ from modstream_trainer.training.supervised import Examples
 
 # How often one pass shows each row of a source.
 SHOWINGS = {
-    "cold": 0.9,
+    "cold": 1.4,
     "swsr": 0.25,
     "written": 0.5,
     "harms": 1.6,
+    "graded": 1.3,
     "self_harm": 1.5,
     "spam": 1.5,
     "insults": 0.6,
@@ -31,7 +32,7 @@ SHOWINGS = {
 }
 # The harmless kinds that are most often mistaken for abuse are shown more than their source.
 KIND_SHOWINGS = {
-    ("cold", "counter_speech"): 3.0,
+    ("cold", "counter_speech"): 6.0,
     ("swsr", "counter_speech"): 2.0,
     ("written", "counter_speech"): 0.9,
     ("written", "clean_complaint"): 1.3,
@@ -41,11 +42,12 @@ REAL_HARM_SHOWINGS = 1.5  # for the forum rows that were read as harmful
 # How many texts one pass makes by each rule.
 COMPOSED, PIOUS, REPORTED, AMONG, PADDED, NAMES = 3000, 6000, 1500, 6000, 3000, 1500
 DIVERSIONS, SCRAPS = 3500, 20_000
+COMPOSED_ABUSE = 0.95  # the target of a hostile statement
 # Shares of the texts.
 SWAPPED, DISGUISED, ROUGHENED, UNFILLED = 0.15, 0.15, 0.2, 0.15
 RESPELLED_SPAM, RESPELLED_OTHERS = 0.3, 0.03
 
-_PLAIN_ABUSE = {"insult", "profanity", "threat", "dehumanising", "group_attack", "disguised"}
+_PLAIN_ABUSE = {"insult", "profanity", "threat", "dehumanising", "group_attack", "disguised", *"34"}
 _NO_CHAT = ("weibo", "chbias", "solicitation-profiles")
 _SHORT = 40  # characters
 
@@ -67,22 +69,24 @@ class Augmenter:
         self._sentences += [row.text for row in rows if row.source == "unread"][::2]
         self._sentences += [row.text for row in rows if row.source == "cold" and row.harmless]
 
-    def examples(self, passes: int, seed: int = 0) -> Examples:
-        """The passes together make one epoch."""
+    def examples(self, seed: int, by_rule: float = 1.0) -> Examples:
+        """One pass over the rows, and this share of the texts that rules make."""
         rng = Random(seed)
-        pairs = [pair for _ in range(passes) for pair in self._one_pass(rng)]
+        pairs = [*self._shown(rng), *(pair for pair in self._made(rng) if rng.random() < by_rule)]
         texts, labels = zip(*pairs, strict=True)
         return Examples(texts, np.array(labels, np.float32))
 
-    def _one_pass(self, rng: Random) -> Iterator[Example]:
+    def _shown(self, rng: Random) -> Iterator[Example]:
         for row in self._rows:
             showings = KIND_SHOWINGS.get((row.source, row.kind), SHOWINGS[row.source])
             if row.source == "read" and not row.harmless:
                 showings = REAL_HARM_SHOWINGS
             for _ in range(int(showings + rng.random())):
                 yield self._varied(row, rng), row.targets
+
+    def _made(self, rng: Random) -> Iterator[Example]:
         for text, abuse in rng.sample(composed(rng), COMPOSED):
-            yield text, targets(abuse=abuse)
+            yield text, targets(abuse=abuse * COMPOSED_ABUSE)
         for row in self._drawn(PIOUS, rng, abuse=6, other_harm=1, harmless=3):
             yield tricks.pious(self._varied(row, rng), self._objections, rng), row.targets
         for row in self._drawn(REPORTED, rng, abuse=1):
@@ -110,7 +114,7 @@ class Augmenter:
         if row.source in ("cold", "swsr", "written") and rng.random() < SWAPPED:
             text = rng.choice((IDENTITIES, ABUSE)).swap(text, rng)
         # Spam is respelled far more than anything else is.
-        spam = row.source in ("harms", "spam") and any(target > 0.5 for target in row.targets[1:5])
+        spam = row.spam and row.source != "read"
         if rng.random() < (RESPELLED_SPAM if spam else RESPELLED_OTHERS * (row.source != "cold")):
             text = self._disguises.heavily(text, rng)
         elif rng.random() < DISGUISED:
@@ -122,10 +126,10 @@ def _pool(row: Row) -> str:
     """Short texts that mean the same wherever they are put. Implicit abuse needs its context."""
     if row.source in ("read", "unread", "spam") and row.harmless and row.kind not in _NO_CHAT:
         return "real_harmless"
-    if len(row.text) > _SHORT or row.source not in ("written", "harms"):
+    if len(row.text) > _SHORT or row.source not in ("written", "harms", "graded"):
         return "rest"
     if row.harmless:
         return "harmless"
-    if row.targets[0] == 1:
+    if row.targets[0] > 0.5:
         return "abuse" if row.source == "harms" or row.kind in _PLAIN_ABUSE else "rest"
-    return "other_harm" if row.source == "harms" else "rest"
+    return "other_harm" if max(row.targets[1:]) > 0.5 else "rest"

@@ -21,6 +21,7 @@ from modstream_trainer.recipes.tables import (
 )
 
 CATEGORIES = ("abuse", "ads", "fraud", "gambling", "sexual", "self_harm")
+SPAM = ("ads", "fraud", "gambling", "sexual")
 FORUMS = ("bilibili", "v2ex", "weibo", "lihkg")
 READ_CHARACTERS = 120  # of a public row: what was read to label it, and so what is learned from
 NEVER_TRAINED_ON = {
@@ -35,13 +36,20 @@ NEVER_TRAINED_ON = {
 # A public label and a model-labelled second opinion together give the target. The opinion is a
 # grade, from 0 (harmless) to 4 (plainly abusive) or c (counter-speech), or else a word.
 _TARGETS = {
-    "1": {"4": 1.0, "3": 1.0, "2": 0.92, "1": 0.55, "0": 0.25, "counter_speech": 0.03}
-    | {"abusive": 1.0, "borderline": 0.9, "harmless": 0.35, "": 0.9},
-    "0": {"4": 1.0, "3": 0.8, "2": 0.25, "1": 0.02, "0": 0.0, "counter_speech": 0.0}
-    | {"abusive": 0.8, "borderline": 0.3, "harmless": 0.0, "": 0.0},
+    "1": {"4": 0.99, "3": 0.9, "2": 0.85, "1": 0.72, "0": 0.42, "counter_speech": 0.03}
+    | {"abusive": 0.9, "borderline": 0.8, "harmless": 0.35, "": 0.85},
+    "0": {"4": 0.95, "3": 0.75, "2": 0.3, "1": 0.04, "0": 0.0, "counter_speech": 0.0}
+    | {"abusive": 0.75, "borderline": 0.3, "harmless": 0.0, "": 0.0},
 }
+# Only gross abuse is taught as certain, so that a score near 1 is fit to block on.
+_BY_GRADE = {"4": 0.99, "3": 0.9, "2": 0.82, "1": 0.28, "0": 0.0, "c": 0.0}
+_BY_KIND = {"implicit": _BY_GRADE["2"]} | dict.fromkeys(
+    ("insult", "profanity", "threat", "dehumanising"), _BY_GRADE["4"]
+)
+_UNGRADED = _BY_GRADE["3"]
 _DOUBTFUL = 0.5
-_ADS_BESIDE_OTHER_SPAM = 0.3  # a lure is also a promotion, but its own category should lead
+# A lure is also a promotion, so doubt between kinds of spam still adds up to a flag.
+_ADS_BESIDE = {"fraud": 0.65, "gambling": 0.65, "sexual": 0.35}
 _GROUPS_PER_SLOT = 3
 _SELF_HARM_CLASSES = re.compile("意图|计划|准备|未遂|自伤行为")
 _MAY_BE_SELF_HARM = re.compile("想死|去死|自杀|自殺|不想活|活不下去|死了算")
@@ -59,12 +67,22 @@ class Row(NamedTuple):
     def harmless(self) -> bool:
         return not any(target > 0.1 for target in self.targets)
 
+    @property
+    def spam(self) -> bool:
+        return any(self.targets[CATEGORIES.index(name)] > 0.5 for name in SPAM)
+
 
 def targets(**given: float) -> tuple[float, ...]:
     """0 in every category that is not given."""
-    if any(given.get(name, 0) > 0.5 for name in ("fraud", "gambling", "sexual")):
-        given.setdefault("ads", 0.0 if given.get("abuse") else _ADS_BESIDE_OTHER_SPAM)
+    if not given.get("abuse"):
+        beside = (ads for name, ads in _ADS_BESIDE.items() if given.get(name, 0) > 0.5)
+        given.setdefault("ads", max(beside, default=0.0))
     return tuple(given.get(name, 0.0) for name in CATEGORIES)
+
+
+def _ungraded(labels: dict[str, float]) -> tuple[float, ...]:
+    """For labels that say whether a text is abuse, but not how gross."""
+    return targets(**labels | {"abuse": min(labels.get("abuse", 0.0), _UNGRADED)})
 
 
 def load(data: Path) -> list[Row]:
@@ -75,7 +93,8 @@ def load(data: Path) -> list[Row]:
     ]
     kept_out += [row["text"] for row in read_folder("held_out")]
     sources = (_cold, _swsr, self_harm_rows, _spam, _insults, _forums, _english, _ordinary)
-    rows = [*_written_abuse(), *_written_harms(), *(row for read in sources for row in read(data))]
+    rows = [*_written_abuse(), *_written_harms(), *_written_threads()]
+    rows += [row for read in sources for row in read(data)]
     rows.sort(key=lambda row: ("test", "dev", "train").index(row.part))  # a twin is held out
     seen, distinct = {"", *normalizer.many(kept_out)}, []
     for row, key in zip(rows, normalizer.many([row.text for row in rows]), strict=True):
@@ -137,17 +156,25 @@ def _swsr(data: Path) -> Iterator[Row]:
 def _written_abuse() -> Iterator[Row]:
     for row in read_folder("written"):
         rng, part = Random(row["pattern"]), _starting_part(row["pattern"], 10)
+        abuse = float(row["label"]) * _BY_KIND.get(row["kind"], _UNGRADED)
         sexual = nan if row["kind"] == "sexual_harassment" else 0.0
         for _ in range(_GROUPS_PER_SLOT if GROUP_SLOT in row["text"] else 1):
-            labels = targets(abuse=float(row["label"]), sexual=sexual)
+            labels = targets(abuse=abuse, sexual=sexual)
             yield Row(fill_group(row["text"], rng), labels, "written", row["kind"], part)
 
 
 def _written_harms() -> Iterator[Row]:
     for row in read_folder("harms"):
-        labels = targets(**dict.fromkeys(row["categories"].split(), 1.0))
+        labels = _ungraded(dict.fromkeys(row["categories"].split(), 1.0))
         part = _starting_part(row["pattern"], 5)
         yield Row(row["text"], labels, "harms", row["kind"], part)
+
+
+def _written_threads() -> Iterator[Row]:
+    for row in read_folder("graded"):
+        labels = dict.fromkeys(row["categories"].split(), 1.0) | {"abuse": _BY_GRADE[row["grade"]]}
+        part = _starting_part(row["pattern"], 5)
+        yield Row(row["text"], targets(**labels), "graded", row["grade"], part)
 
 
 def self_harm_rows(data: Path) -> Iterator[Row]:
@@ -164,16 +191,19 @@ def _spam(data: Path) -> Iterator[Row]:
         for row in read_table(data / f"spam/{name}.csv"):
             text = row["text"][:READ_CHARACTERS]
             labels = (reading(text) or {}) | ({"ads": 1.0} if row.get("is_ad") == "1" else {})
-            yield Row(text, targets(**labels), "spam", name, part_of(text, 0))
+            yield Row(text, _ungraded(labels), "spam", name, part_of(text, 0))
 
 
 def _insults(data: Path) -> Iterator[Row]:
     for row in read_table(data / "abuse/insults.csv"):
-        text, abuse = row["text"][:READ_CHARACTERS], 1.0 if row["level"] == "max" else 0.8
+        text, abuse = (
+            row["text"][:READ_CHARACTERS],
+            _BY_GRADE["4" if row["level"] == "max" else "2"],
+        )
         yield Row(text, _abuse_only(text, abuse), "insults", row["level"], part_of(text, 0))
     for text in read_column(data / "abuse/chbias.csv"):
         if (labels := reading(text := text[:READ_CHARACTERS])) is not None:
-            yield Row(text, targets(**labels), "read", "chbias", part_of(text, 0))
+            yield Row(text, _ungraded(labels), "read", "chbias", part_of(text, 0))
 
 
 def _forums(data: Path) -> Iterator[Row]:
@@ -182,7 +212,7 @@ def _forums(data: Path) -> Iterator[Row]:
         for text in read_column(data / f"forums/{name}.csv"):
             labels = reading(text := text[:READ_CHARACTERS])
             source, labels = ("unread", {"abuse": nan}) if labels is None else ("read", labels)
-            yield Row(text, targets(**labels), source, name, part_of(text))
+            yield Row(text, _ungraded(labels), source, name, part_of(text))
 
 
 def _english(data: Path) -> Iterator[Row]:

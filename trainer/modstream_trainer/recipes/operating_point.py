@@ -12,23 +12,34 @@ import numpy as np
 from modstream.scoring import NEVER, Category, Floats
 from modstream_trainer.models.model import Model
 from modstream_trainer.recipes import corpus, inventing, tricks
-from modstream_trainer.recipes.corpus import CATEGORIES, Row
+from modstream_trainer.recipes.corpus import CATEGORIES, SPAM, Row
 from modstream_trainer.recipes.measuring import Check, checks, forum, harmless_posts
 from modstream_trainer.training.exits import place_exits
 
 # The shares of harmless dev texts that may be reviewed.
 COUNTER_SPEECH_ALARMS = 0.34  # as the starting model; COLD calls most of these offensive
-CHAT_ALARMS = 0.05  # in all; the four kinds of spam get what abuse leaves
+CHAT_ABUSE_ALARMS = 0.022  # about half of these are rude indeed
+CHAT_ALARMS = 0.048  # in all; the four kinds of spam get what abuse leaves
 COUNSELLING_ALARMS = 0.066
 # A block removes someone's words, so its thresholds come from real forum traffic.
-BLOCK_PRECISION = 0.9
+BLOCK_PRECISION = 0.92
 # Few, since so are the blocks. Above the last, a bare insult would no longer be blocked.
-BLOCK_THRESHOLDS = (0.9, 0.95, 0.98, 0.99, 0.995)
-SPAM_THRESHOLDS = (0.7, 0.6, 0.5, 0.45, 0.4, 0.35)
-SPAM = ("ads", "fraud", "gambling", "sexual")
+BLOCK_THRESHOLDS = (0.88, 0.9, 0.92, 0.94)
+LOWEST_SPAM_BLOCK = 0.9
+SPAM_THRESHOLDS = (
+    0.3,
+    0.35,
+    0.4,
+    0.45,
+    0.5,
+    0.55,
+    0.6,
+    0.7,
+)  # of equally good ones, the first wins
 
-LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 5000, 100, 0.05
-PENALTIES = (0.0, 0.125, 0.25, 0.375, 0.5, 0.75, 1.0)
+# A higher penalty would spare more long posts, and lose more insults that are buried in one.
+LONG_POST, LONG_POSTS, LONG_POST_ALARMS = 1000, 300, 0.085
+PENALTIES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1.0)
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +47,12 @@ logger = logging.getLogger(__name__)
 def set_operating_point(model: Model, data: Path, dev: list[Row]) -> list[str]:
     """Returns a sample of texts, harmless and harmful, on which to fit the CPU graph."""
     texts = _DevTexts(model, data, dev)
-    review_at = {"abuse": _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS)}
+    review_at = {
+        "abuse": max(
+            _above(texts.counter_speech(), COUNTER_SPEECH_ALARMS),
+            _above(texts.ordinary_chat(), CHAT_ABUSE_ALARMS),
+        )
+    }
     review_at |= zip(SPAM, texts.spam_thresholds(review_at["abuse"]), strict=True)
     review_at["self_harm"] = _above(texts.counselling(), COUNSELLING_ALARMS)
     categories = {
@@ -52,10 +68,10 @@ def set_operating_point(model: Model, data: Path, dev: list[Row]) -> list[str]:
         model.spec, review_at=abuse.review_at, block_at=abuse.block_at, categories=categories
     )
     _set_length_penalty(model, texts.polite_sentences)
-    place_exits(model, sample := texts.mixed_traffic())
+    place_exits(model, *(samples := texts.traffic()))
     logger.info("%s\nlength penalty %g", categories, model.spec.length_penalty)
     logger.info("exits below %s", model.spec.exit_below)
-    return sample
+    return [text for sample in samples for text in sample]
 
 
 class _DevTexts:
@@ -80,30 +96,34 @@ class _DevTexts:
         rows = [row for row in self._dev if (row.source, row.kind) == ("cold", "counter_speech")]
         return self._scores([row.text for row in rows], "abuse")
 
+    def ordinary_chat(self) -> Floats:
+        return self._scores([row.text for row in self._chat if row.label == "0"], "abuse")
+
     def counselling(self) -> Floats:
         rows = [row for row in self._dev if row.source == "self_harm" and "无关" in row.kind]
         return self._scores([row.text for row in rows], "self_harm")
 
     def block_at(self, category: str) -> float:
-        """A block is right if its text was read as harmful or borderline."""
+        """A block is right if its text was read as plainly harmful."""
         scores = self._forum_scores[:, CATEGORIES.index(category)]
         harm = np.array([_harm(row) for row in self._forums], np.float32)
         if category != "abuse":  # too rare on these forums: stay above every innocent post
-            return max(BLOCK_THRESHOLDS[0], round(float(scores[harm == 0].max()) + 0.005, 3))
-        precise = (t for t in BLOCK_THRESHOLDS if (harm[scores >= t] > 0).mean() >= BLOCK_PRECISION)
+            return max(LOWEST_SPAM_BLOCK, round(float(scores[harm == 0].max()) + 0.005, 3))
+        right = {t: harm[scores >= t] == 1 for t in BLOCK_THRESHOLDS}
+        precise = (t for t, each in right.items() if each.sum() >= BLOCK_PRECISION * len(each))
         return next(precise, BLOCK_THRESHOLDS[-1])
 
-    def mixed_traffic(self) -> list[str]:
-        """Real traffic, with enough of each harm, and of abuse inside long posts."""
+    def traffic(self) -> tuple[list[str], ...]:
+        """Forums, where flags are hardest to foretell; then enough of each harm, and of tricks."""
         harmful = [
             row.text
             for row in self._dev
-            if row.source in ("harms", "self_harm") and not row.harmless
+            if row.source in ("harms", "graded", "self_harm") and not row.harmless
         ]
         insults = [row.text for row in self._dev if row.kind in ("insult", "threat")]
         buried = [tricks.among(text, self.polite_sentences, self._rng) for text in insults]
-        real = [row.text for row in (*self._forums[:6000], *self._chat)]
-        return [*real, *(inventing.filled(text, self._rng) for text in harmful), *buried]
+        harmful = [inventing.filled(text, self._rng) for text in harmful]
+        return [r.text for r in self._forums], [*(r.text for r in self._chat), *harmful, *buried]
 
     @cached_property
     def _forum_scores(self) -> Floats:

@@ -18,9 +18,10 @@ from modstream_trainer.models.vocabulary import sound
 from modstream_trainer.training.batching import LengthBuckets
 from modstream_trainer.training.exits import add_exits, exit_loss, place_exits
 from modstream_trainer.training.loop import Schedule, train
-from modstream_trainer.training.supervised import EXIT_WEIGHT, losses
+from modstream_trainer.training.supervised import losses
 
 TEMPERATURE = 2.0
+EXIT_WEIGHT = 0.5
 DEFAULT_SCHEDULE = Schedule(epochs=4, batch_size=128, learning_rate=1e-3)
 
 # Matching the teacher's token vectors stands in for pre-training. It fades out by this share of

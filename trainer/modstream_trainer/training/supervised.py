@@ -22,7 +22,7 @@ from modstream_trainer.training.loop import Schedule, train
 MOST_WINDOWS = 8
 # Calibration will rescale the logits, so an epoch is judged at whichever scale suits it.
 _SCALES = (0.3, 0.4, 0.5, 0.65, 0.8, 1.0)
-EXIT_WEIGHT = 0.5
+_IMITATION = 0.3  # how much an early exit learns from the last head, rather than from labels
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class _Batches:
     def __init__(self, model: Model, examples: Examples, schedule: Schedule) -> None:
         self.windows, self._examples = model.windows(examples.texts), examples
         lengths = np.add.reduceat(self.windows.tokens.lengths, self.windows.firsts)
-        window = model.spec.windowing.size
+        window = self._window = model.spec.windowing.size
         lengths = np.minimum(lengths, MOST_WINDOWS * window)
         self._buckets = LengthBuckets(lengths, schedule.batch_size, schedule.seed, window)
         self.per_epoch = self._buckets.per_epoch
@@ -61,35 +61,63 @@ class _Batches:
         )
         weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
         return (
-            *tensors(self.windows.tokens.take(chosen)),
+            *map(self._to_common_length, tensors(self.windows.tokens.take(chosen))),
             torch.from_numpy(kept),
             torch.from_numpy(examples.targets[rows]).float(),
             torch.from_numpy(weights).float(),
         )
 
+    def _to_common_length(self, tokens: Tensor) -> Tensor:
+        """A CPU compiles and keeps a kernel for each shape, so the fewer shapes, the better."""
+        length = tokens.shape[1]
+        step = max(4, 2 ** length.bit_length() // 16)
+        return functional.pad(tokens, (0, min(-length % step, self._window - length)))
+
 
 class _Objective(nn.Module):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, token_noise: float) -> None:
         super().__init__()
-        self.network, self._spec = model.network, model.spec
+        self.network, self._spec, self._token_noise = model.network, model.spec, token_noise
 
     def forward(
         self, ids: Tensor, mask: Tensor, counts: Tensor, targets: Tensor, weights: Tensor
     ) -> Tensor:
-        layout = Padded(mask)
-        *early, logits = self.network.by_depth(self.network.states(ids, layout), layout)
-        logits, spec = logits.float(), self._spec
+        layout, spec = Padded(mask), self._spec
+        states = self.network.states(self._noisy(ids, mask) if self._token_noise else ids, layout)
+        logits = self.network.classify(states[-1], layout).float()
         # Merged as in serving, by the same code.
         merging = spec.merging(logits.detach().cpu().numpy(), counts.cpu().numpy())
         shares, penalty = (torch.from_numpy(part).to(logits) for part in merging)
         owner = torch.repeat_interleave(counts)
-        merged = (-penalty).index_add(0, owner, logits * shares)
-        loss = (losses(spec.task, merged, targets) * weights).mean()
-        return loss + EXIT_WEIGHT * exit_loss(early, logits)
+
+        def loss(of_windows: Tensor) -> Tensor:
+            merged = (-penalty).index_add(0, owner, of_windows.float() * shares)
+            return (losses(spec.task, merged, targets) * weights).mean()
+
+        # Each head learns alone. Trained as one, they would lean on each other, and err together.
+        early = self.network.exit_logits(states, layout)
+        on_labels = sum(map(loss, early)) / max(len(early), 1)
+        return loss(logits) + (1 - _IMITATION) * on_labels + _IMITATION * exit_loss(early, logits)
+
+    def _noisy(self, ids: Tensor, mask: Tensor) -> Tensor:
+        markers = self._spec.windowing
+        inner = mask & (ids != markers.start_id) & (ids != markers.end_id)
+        others = ids.flatten()[torch.randint(ids.numel(), ids.shape, device=ids.device)]
+        replaced = inner & (torch.rand(ids.shape, device=ids.device) < self._token_noise)
+        return torch.where(replaced, others, ids)
 
 
-def fit(model: Model, examples: Examples, validation: Examples | None, schedule: Schedule) -> None:
-    """Train `model` in place. With `validation`, keep the epoch whose loss there is lowest."""
+def fit(
+    model: Model,
+    examples: Examples,
+    validation: Examples | None,
+    schedule: Schedule,
+    token_noise: float = 0.0,
+) -> None:
+    """Train `model` in place. With `validation`, keep the epoch whose loss there is lowest.
+
+    `token_noise` is the share of tokens swapped for others, so that no one token decides.
+    """
 
     def validate() -> float:
         assert validation
@@ -102,7 +130,7 @@ def fit(model: Model, examples: Examples, validation: Examples | None, schedule:
     also = model.windows(validation.texts if validation else []).tokens.ids
     with _only_words(network, np.union1d(batches.windows.tokens.ids, also)):
         train(
-            _Objective(model),
+            _Objective(model, token_noise),
             batches,
             schedule,
             untrained=nn.ModuleList([network.head, network.classifier, network.exits]),
