@@ -10,6 +10,7 @@ from modstream.failure import Failure
 from modstream.files import FileOptions, read_records
 from modstream.moderator import Moderator
 from modstream_worker.commands import results
+from modstream_worker.commands.garbage import collect_garbage_rarely
 from modstream_worker.commands.read_ahead import ReadAhead, overlapped
 
 
@@ -48,6 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
         mask=arguments.mask,
         echo=arguments.echo or bool(table),
     )
+    collect_garbage_rarely()
     failed = total = 0
     for answers in overlapped(moderate, batches):
         if table:

@@ -1,12 +1,12 @@
 """`modstream run`: the Kafka worker."""
 
 import argparse
-import gc
 import logging
 import signal
 import sys
 from collections.abc import Callable
 
+from modstream_worker.commands.garbage import collect_garbage_rarely
 from modstream_worker.kafka.topics import wait_for_topics
 from modstream_worker.scoring.factory import open_moderator
 from modstream_worker.settings import load_settings
@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         with open_moderator(settings, health) as moderator:
             worker = Worker(settings, moderator, health, start)
             _on_stop_signal(worker.stop)
-            _collect_garbage_rarely()
+            collect_garbage_rarely()
             log.info("started", extra={"topic": kafka.input_topic, "delivery": kafka.delivery})
             worker.run()
     log.info("stopped")
@@ -46,9 +46,3 @@ def run(arguments: argparse.Namespace) -> int:
 def _on_stop_signal(action: Callable[[], object]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: action())
-
-
-def _collect_garbage_rarely() -> None:
-    """Records live briefly and form no cycles, yet by default every batch is scanned for them."""
-    gc.freeze()
-    gc.set_threshold(50_000)
