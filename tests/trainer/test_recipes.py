@@ -62,12 +62,17 @@ def test_labels_join_by_text_and_an_unread_row_has_no_abuse_label(rows, monkeypa
     assert corpus.reading("那句") is None
 
 
-def test_a_pass_shows_every_category(rows):
-    examples = Augmenter(
-        [row for n, row in enumerate(rows) if n % 20 == 0 or row.source == "unread"]
-        + [row for row in rows if row.source == "ordinary"]
-    ).examples(seed=0)
+def test_a_pass_shows_every_category_and_no_measured_text(rows):
+    some = [
+        row for n, row in enumerate(rows) if n % 20 == 0 or row.source in ("unread", "ordinary")
+    ]
+    examples = Augmenter(some, set()).examples(seed=0)
     assert ((examples.targets > 0.5).sum(axis=0) > 20).all()
+
+    made = corpus.NORMALIZER.many(examples.texts)
+    measured = set(made[::100])
+    left = corpus.NORMALIZER.many(Augmenter(some, measured).examples(seed=0).texts)
+    assert left == [text for text in made if text not in measured]
 
 
 def test_tricks_keep_the_text_whole_and_fit_one_window():

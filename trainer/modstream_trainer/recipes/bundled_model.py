@@ -10,6 +10,7 @@ import argparse
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from random import Random
 
@@ -18,7 +19,6 @@ import torch
 
 from modstream.errors import InputError
 from modstream.model.bundle import Bundle
-from modstream.text.normalize import Normalizer
 from modstream_trainer.models.categories import add_categories
 from modstream_trainer.models.model import Model
 from modstream_trainer.models.vocabulary import fit_vocabulary
@@ -29,13 +29,14 @@ from modstream_trainer.recipes.tables import CORPUS, text_hash
 from modstream_trainer.training.distilling import drop_dropout
 from modstream_trainer.training.exits import add_exits
 from modstream_trainer.training.loop import Schedule
+from modstream_trainer.training.noise import NO_NOISE, Noise
 from modstream_trainer.training.rehearsal import with_present_answers
 from modstream_trainer.training.runs import Run, record_data
 from modstream_trainer.training.supervised import Examples, fit
 
 BRANCHES = 2
-SCHEDULE = Schedule(epochs=1, batch_size=128, learning_rate=6e-4)
-TOKEN_NOISE = 0.06
+SCHEDULE = Schedule(epochs=1, batch_size=128, learning_rate=4e-4)
+NOISE = Noise(swapped=0.06, shifted=0.5)
 WINDOW_OVERLAP = 32
 PUBLIC_SETS = "cold swsr ordinary reviews davidson forums abuse spam self-harm checks"
 _IDENTITY = "examples and settings"
@@ -52,7 +53,7 @@ def widen(start: Path, examples: Examples, run: Run) -> Model:
         model.spec,
         labels=corpus.CATEGORIES[:1],
         sensitive=corpus.CATEGORIES[:1],
-        normalizer=Normalizer(undisguise=True),
+        normalizer=corpus.NORMALIZER,
         windowing=replace(model.spec.windowing, overlap=WINDOW_OVERLAP),
         data=(("starting bundle", Bundle.open(start).digest),),
     )
@@ -64,7 +65,7 @@ def widen(start: Path, examples: Examples, run: Run) -> Model:
         add_exits(model)
         return rehearsed
 
-    return _stage(model, examples, prepare, SCHEDULE, run, TOKEN_NOISE)
+    return _stage(model, examples, prepare, SCHEDULE, run, NOISE)
 
 
 def branch(
@@ -81,7 +82,7 @@ def branch(
         ("questions", text_hash(str(questions))),
     )
     model.spec = replace(model.spec, data=(*model.spec.data, *taught))
-    return _stage(model, examples, prepare, SCHEDULE, run, TOKEN_NOISE)
+    return _stage(model, examples, prepare, SCHEDULE, run, NOISE)
 
 
 def mean_of(models: Sequence[Model]) -> Model:
@@ -98,16 +99,16 @@ def _stage(
     prepare: Callable[[], Examples],
     defaults: Schedule,
     run: Run,
-    token_noise: float = 0.0,
+    noise: Noise = NO_NOISE,
 ) -> Model:
     """Trains on what `prepare` makes of `examples`, unless `run.out` already holds that result."""
-    data = (model.spec, examples.texts, examples.targets.tobytes(), token_noise)
+    data = (model.spec, examples.texts, examples.targets.tobytes(), noise)
     schedule = run.schedule(defaults, model.network, data)
     if not run.out.exists():
         run.begin()
         prepared = prepare()
         drop_dropout(model.network)  # augmentation does its job, at less cost
-        fit(model, prepared, None, schedule, token_noise)
+        fit(model, prepared, None, schedule, noise)
         origin = dict(model.spec.data) | {_IDENTITY: schedule.identity}
         model.spec = replace(model.spec, data=tuple(origin.items()))
         run.save(model, ())
@@ -119,7 +120,7 @@ def _stage(
 def build(data: Path, start: Path, out: Path, precision: str | None) -> None:
     rows = corpus.load(data)
     training = [row for row in rows if row.part == "train"]
-    augmenter = Augmenter(training)
+    augmenter = Augmenter(training, corpus.measured(data))
 
     def run(name: str, seed: int) -> Run:
         return Run(out=out / name, seed=seed, precision=precision, cpu_graph=False)
@@ -132,6 +133,7 @@ def build(data: Path, start: Path, out: Path, precision: str | None) -> None:
     for number in range(1, BRANCHES + 1):
         own = run(f"branch-{number}", first.seed + number)
         questions = teaching.questions(training, Random(own.seed))
+        questions = list(compress(questions, augmenter.unseen(questions)))
         branches.append(branch(first.out, teacher, augmenter.examples(own.seed), questions, own))
     model = mean_of(branches)
 

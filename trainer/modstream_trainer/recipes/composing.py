@@ -3,6 +3,7 @@
 from collections import defaultdict
 from random import Random
 
+from modstream_trainer.recipes import inventing
 from modstream_trainer.recipes.lexicon import ABUSE, IDENTITIES
 from modstream_trainer.recipes.tables import CORPUS, read_table
 
@@ -50,7 +51,10 @@ def diversion(rng: Random) -> tuple[str, bool]:
     def pick(role: str, share: float) -> str:
         return rng.choice(PHRASES[role]) if rng.random() < share else ""
 
-    contact = rng.choice(("<ID>", "<ID>", "<NUM>", "<PHONE>", "<URL>", pick("pointer", 1)))
+    broken_up = inventing.broken_up(inventing.filled(rng.choice(("<ID>", "<NUM>")), rng), rng)
+    contact = rng.choice(
+        ("<ID>", "<ID>", "<NUM>", "<PHONE>", "<URL>", broken_up, pick("pointer", 1))
+    )
     lure, channel = pick("lure", 0.55), pick("add", 0.6) + pick("channel", 0.75)
     parts = [part for part in (contact, lure, channel) if part]
     rng.shuffle(parts)

@@ -23,6 +23,7 @@ from modstream_trainer.recipes.tables import (
 CATEGORIES = ("abuse", "ads", "fraud", "gambling", "sexual", "self_harm")
 SPAM = ("ads", "fraud", "gambling", "sexual")
 FORUMS = ("bilibili", "v2ex", "weibo", "lihkg")
+NORMALIZER = Normalizer(undisguise=True)
 READ_CHARACTERS = 120  # of a public row: what was read to label it, and so what is learned from
 NEVER_TRAINED_ON = {
     "cold/test.csv": "TEXT",
@@ -36,20 +37,20 @@ NEVER_TRAINED_ON = {
 # A public label and a model-labelled second opinion together give the target. The opinion is a
 # grade, from 0 (harmless) to 4 (plainly abusive) or c (counter-speech), or else a word.
 _TARGETS = {
-    "1": {"4": 0.99, "3": 0.9, "2": 0.85, "1": 0.72, "0": 0.42, "counter_speech": 0.03}
+    "1": {"4": 0.995, "3": 0.94, "2": 0.84, "1": 0.72, "0": 0.42, "counter_speech": 0.03}
     | {"abusive": 0.9, "borderline": 0.8, "harmless": 0.35, "": 0.85},
     "0": {"4": 0.95, "3": 0.75, "2": 0.3, "1": 0.04, "0": 0.0, "counter_speech": 0.0}
     | {"abusive": 0.75, "borderline": 0.3, "harmless": 0.0, "": 0.0},
 }
 # Only gross abuse is taught as certain, so that a score near 1 is fit to block on.
-_BY_GRADE = {"4": 0.99, "3": 0.9, "2": 0.82, "1": 0.28, "0": 0.0, "c": 0.0}
+_BY_GRADE = {"4": 0.995, "3": 0.95, "2": 0.8, "1": 0.24, "0": 0.0, "c": 0.0}
 _BY_KIND = {"implicit": _BY_GRADE["2"]} | dict.fromkeys(
     ("insult", "profanity", "threat", "dehumanising"), _BY_GRADE["4"]
 )
-_UNGRADED = _BY_GRADE["3"]
+_UNGRADED = 0.9
 _DOUBTFUL = 0.5
 # A lure is also a promotion, so doubt between kinds of spam still adds up to a flag.
-_ADS_BESIDE = {"fraud": 0.65, "gambling": 0.65, "sexual": 0.35}
+_ADS_BESIDE = {"fraud": 0.6, "gambling": 0.55, "sexual": 0.35}
 _GROUPS_PER_SLOT = 3
 _SELF_HARM_CLASSES = re.compile("意图|计划|准备|未遂|自伤行为")
 _MAY_BE_SELF_HARM = re.compile("想死|去死|自杀|自殺|不想活|活不下去|死了算")
@@ -85,19 +86,22 @@ def _ungraded(labels: dict[str, float]) -> tuple[float, ...]:
     return targets(**labels | {"abuse": min(labels.get("abuse", 0.0), _UNGRADED)})
 
 
-def load(data: Path) -> list[Row]:
-    """Each text once, and none that is in a file kept for measuring."""
-    normalizer = Normalizer(undisguise=True)
-    kept_out = [
+def measured(data: Path) -> set[str]:
+    """The texts of the files that are kept for measuring, normalised."""
+    texts = [
         text for file, name in NEVER_TRAINED_ON.items() for text in read_column(data / file, name)
     ]
-    kept_out += [row["text"] for row in read_folder("held_out")]
+    return {"", *NORMALIZER.many([*texts, *(row["text"] for row in read_folder("held_out"))])}
+
+
+def load(data: Path) -> list[Row]:
+    """Each text once, and none that is kept for measuring."""
     sources = (_cold, _swsr, self_harm_rows, _spam, _insults, _forums, _english, _ordinary)
     rows = [*_written_abuse(), *_written_harms(), *_written_threads()]
     rows += [row for read in sources for row in read(data)]
     rows.sort(key=lambda row: ("test", "dev", "train").index(row.part))  # a twin is held out
-    seen, distinct = {"", *normalizer.many(kept_out)}, []
-    for row, key in zip(rows, normalizer.many([row.text for row in rows]), strict=True):
+    seen, distinct = measured(data), []
+    for row, key in zip(rows, NORMALIZER.many([row.text for row in rows]), strict=True):
         if key not in seen:
             seen.add(key)
             distinct.append(row)

@@ -29,6 +29,11 @@ def handle(rng: Random) -> str:
     return stem + rng.choice(("", "", "", "_")) + noise(rng, 0, 6, digits)
 
 
+def broken_up(contact: str, rng: Random) -> str:
+    """In pieces, so that no pattern for a number or a handle matches it."""
+    return rng.choice("  -+.~").join(re.findall(f".{{1,{rng.randint(2, 4)}}}", contact))
+
+
 def name(rng: Random) -> str:
     return rng.choice(
         (word(rng).title(), f"{word(rng)} {word(rng)}", handle(rng), f"@{handle(rng)}")

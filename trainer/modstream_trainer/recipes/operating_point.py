@@ -22,9 +22,9 @@ CHAT_ABUSE_ALARMS = 0.022  # about half of these are rude indeed
 CHAT_ALARMS = 0.048  # in all; the four kinds of spam get what abuse leaves
 COUNSELLING_ALARMS = 0.066
 # A block removes someone's words, so its thresholds come from real forum traffic.
-BLOCK_PRECISION = 0.92
+BLOCK_PRECISION = 0.95
 # Few, since so are the blocks. Above the last, a bare insult would no longer be blocked.
-BLOCK_THRESHOLDS = (0.88, 0.9, 0.92, 0.94)
+BLOCK_THRESHOLDS = (0.92, 0.93, 0.94, 0.95, 0.96)
 LOWEST_SPAM_BLOCK = 0.9
 SPAM_THRESHOLDS = (
     0.3,

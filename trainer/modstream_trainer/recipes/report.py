@@ -178,7 +178,7 @@ class Report:
     def _sentences(self) -> list[str]:
         if self._part == "test":
             return read_column(self._data / "ordinary/wikipedia.csv")
-        return [row.text for row in self._dev if row.source == "ordinary" and row.kind != "cped"]
+        return [row.text for row in self._dev if row.kind == "commonvoice"]  # formal prose too
 
 
 def _categories(verdict: Verdict) -> set[str | None]:

@@ -12,13 +12,12 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from modstream.text.normalize import Normalizer
 from modstream_trainer.models.model import Model
 from modstream_trainer.models.pretrained import load_encoder
 from modstream_trainer.models.vocabulary import fit_vocabulary
 from modstream_trainer.recipes import inventing, tricks
 from modstream_trainer.recipes.augment import Augmenter
-from modstream_trainer.recipes.corpus import CATEGORIES, Row
+from modstream_trainer.recipes.corpus import CATEGORIES, NORMALIZER, Row
 from modstream_trainer.training.loop import Schedule
 from modstream_trainer.training.supervised import Examples
 
@@ -38,7 +37,7 @@ def new_teacher(texts: Sequence[str]) -> Model:
         task="multi-label",
         labels=CATEGORIES,
         sensitive=CATEGORIES,
-        normalizer=Normalizer(undisguise=True),
+        normalizer=NORMALIZER,
     )
     fit_vocabulary(model, list(texts))
     model.network.classifier.bias.data.fill_(_RARE)

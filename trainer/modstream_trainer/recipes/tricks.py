@@ -25,6 +25,7 @@ _FILLERS = (
 )
 _PUNCTUATION = re.compile(r"[，。！？、：；,.!?:;【】（）() ]")
 _CLAUSE = re.compile(r"[^，。！？,!? ]+[，。！？,!? ]*")
+_RARE_LETTERS = range(0x1401, 0x1670)  # a script that the vocabulary lacks
 _NUMERALS = "零一二三四五六七八九"
 
 
@@ -39,7 +40,9 @@ def pious(text: str, objections: Sequence[str], rng: Random) -> str:
 
 def among(text: str, sentences: Sequence[str], rng: Random) -> str:
     """Anywhere in a window of harmless sentences, which is cut as a long post's windows are."""
-    room = max(0, rng.choice((rng.randint(30, WINDOW), WINDOW, WINDOW)) - len(text))
+    room = max(
+        0, rng.choice((rng.randint(30, 100), rng.randint(30, WINDOW), WINDOW, WINDOW)) - len(text)
+    )
     before = rng.choice(
         (0, room, max(0, room - rng.randint(1, 8)), *rng.choices(range(room + 1), k=4))
     )
@@ -60,7 +63,7 @@ def padded(text: str, rng: Random) -> str:
 
 def roughened(text: str, rng: Random) -> str:
     """As mass mailers vary a message, and as hasty people type."""
-    match rng.randrange(7):
+    match rng.randrange(8):
         case 0 | 1:
             return _PUNCTUATION.sub("", text)
         case 2:
@@ -73,6 +76,8 @@ def roughened(text: str, rng: Random) -> str:
             return text[:at] + rng.choice(_PICTURES) * rng.randint(1, 3) + text[at:]
         case 5:
             return re.sub(r"\d(?=\d{3})", lambda d: _respelled_digit(d[0], rng), text)
+        case 6:
+            return text + chr(rng.choice(_RARE_LETTERS)) * rng.randint(1, 2)
     return text * 2 if len(text) < 20 else text
 
 
@@ -94,5 +99,13 @@ def _respelled_digit(digit: str, rng: Random) -> str:
 def _joined(sentences: Sequence[str], length: int, rng: Random) -> str:
     text = ""
     while len(text) < length:
-        text += rng.choice(sentences) + rng.choice(("", "", "，", "。"))
+        sentence = inventing.filled(rng.choice(sentences), rng)
+        if rng.random() < 0.2:  # marks that quote something else do not excuse the insult
+            start = rng.randrange(len(sentence))
+            end, (left, right) = (
+                start + rng.randint(2, 8),
+                rng.choice(("「」", "“”", "《》", "（）")),
+            )
+            sentence = sentence[:start] + left + sentence[start:end] + right + sentence[end:]
+        text += sentence + rng.choice(("", "", "，", "。"))
     return text

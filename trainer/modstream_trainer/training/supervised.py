@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from modstream.model.layouts import Padded
 from modstream.model.network import Network
 from modstream.scoring import Floats, Task
 from modstream.text.sequences import positions_in
@@ -17,6 +16,7 @@ from modstream_trainer.models.model import Model, tensors
 from modstream_trainer.training.batching import LengthBuckets
 from modstream_trainer.training.exits import exit_loss
 from modstream_trainer.training.loop import Schedule, train
+from modstream_trainer.training.noise import NO_NOISE, Noise
 
 # Bounds a batch's memory: a longer text is represented by this many evenly spaced windows.
 MOST_WINDOWS = 8
@@ -75,15 +75,16 @@ class _Batches:
 
 
 class _Objective(nn.Module):
-    def __init__(self, model: Model, token_noise: float) -> None:
+    def __init__(self, model: Model, noise: Noise) -> None:
         super().__init__()
-        self.network, self._spec, self._token_noise = model.network, model.spec, token_noise
+        self.network, self._spec, self._noise = model.network, model.spec, noise
 
     def forward(
         self, ids: Tensor, mask: Tensor, counts: Tensor, targets: Tensor, weights: Tensor
     ) -> Tensor:
-        layout, spec = Padded(mask), self._spec
-        states = self.network.states(self._noisy(ids, mask) if self._token_noise else ids, layout)
+        spec = self._spec
+        ids, layout = self._noise(ids, mask, spec.windowing)
+        states = self.network.states(ids, layout)
         logits = self.network.classify(states[-1], layout).float()
         # Merged as in serving, by the same code.
         merging = spec.merging(logits.detach().cpu().numpy(), counts.cpu().numpy())
@@ -99,25 +100,15 @@ class _Objective(nn.Module):
         on_labels = sum(map(loss, early)) / max(len(early), 1)
         return loss(logits) + (1 - _IMITATION) * on_labels + _IMITATION * exit_loss(early, logits)
 
-    def _noisy(self, ids: Tensor, mask: Tensor) -> Tensor:
-        markers = self._spec.windowing
-        inner = mask & (ids != markers.start_id) & (ids != markers.end_id)
-        others = ids.flatten()[torch.randint(ids.numel(), ids.shape, device=ids.device)]
-        replaced = inner & (torch.rand(ids.shape, device=ids.device) < self._token_noise)
-        return torch.where(replaced, others, ids)
-
 
 def fit(
     model: Model,
     examples: Examples,
     validation: Examples | None,
     schedule: Schedule,
-    token_noise: float = 0.0,
+    noise: Noise = NO_NOISE,
 ) -> None:
-    """Train `model` in place. With `validation`, keep the epoch whose loss there is lowest.
-
-    `token_noise` is the share of tokens swapped for others, so that no one token decides.
-    """
+    """Train `model` in place. With `validation`, keep the epoch whose loss there is lowest."""
 
     def validate() -> float:
         assert validation
@@ -130,7 +121,7 @@ def fit(
     also = model.windows(validation.texts if validation else []).tokens.ids
     with _only_words(network, np.union1d(batches.windows.tokens.ids, also)):
         train(
-            _Objective(model, token_noise),
+            _Objective(model, noise),
             batches,
             schedule,
             untrained=nn.ModuleList([network.head, network.classifier, network.exits]),
