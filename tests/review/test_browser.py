@@ -143,3 +143,37 @@ def test_reviewers_work_by_keyboard_and_markup_stays_text(browser, kafka):
             2**63 - 1: ("pass", "self_harm"),
         }
         assert console.ask("/v1/decisions")["items"][0]["decision"]["note"] == "pbs"
+
+
+def test_slow_and_failed_requests_never_mislead_a_reviewer(browser, kafka):
+    with Rig(kafka, partitions=1) as rig:
+        rig.send(*({"id": n, "text": f"第{n}条"} for n in range(2)))
+        publish(rig, (verdict(n, topic=rig.input, id=n, categories=["fraud"]) for n in range(2)))
+        console = start_console(rig)
+        console.wait_for(2)
+        page = browser.new_page(locale="en")
+        page.clock.install()
+        page.goto(console.url)
+        shows(page, "第0条")
+        alert = page.get_by_role("alert")
+
+        page.route("**/v1/backlog", lambda route: route.fulfill(status=502), times=1)
+        page.clock.fast_forward(10_000)
+        expect(alert).to_contain_text("502")
+        page.clock.fast_forward(10_000)
+        expect(alert).to_be_hidden()
+
+        page.keyboard.press("p")
+        shows(page, "第1条")
+        held = []
+        page.route("**/v1/decisions", lambda route: held.append(route))
+        with page.expect_request("**/v1/decisions"):
+            page.keyboard.press("p")
+        expect(page.locator("#undo")).to_be_disabled()  # it would reopen the first
+        page.route("**/v1/queue*", lambda route: route.fulfill(json={"items": []}))
+        held[0].fulfill(status=409)
+        expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+        for _ in range(2):
+            with page.expect_response("**/v1/queue*"):
+                page.clock.fast_forward(2_000)
+        expect(alert).to_contain_text("not saved")

@@ -1,7 +1,7 @@
 // Starts the page, switches between its screens, and keeps its counts fresh.
 import { leave, next, reopen } from "./queue.js";
 import { drawFigures, drawHistory } from "./reports.js";
-import { ask, byId, showFailure, showProblem } from "./shared.js";
+import { ask, byId, endOutage, showFailure, showOutage, showProblem } from "./shared.js";
 import { categoryName, locale, say, switchLanguage } from "./words.js";
 
 const SCREENS = ["queue", "history", "figures"];
@@ -40,7 +40,7 @@ function route() {
     document.querySelector(`nav [href="#${name}"]`).setAttribute("aria-current", name === screen);
   }
   showProblem();
-  refresh().catch(showFailure);
+  refresh().then(endOutage, showOutage);
   if (screen !== "queue") leave();
   else if (!number) next();
   else {
@@ -61,4 +61,4 @@ addEventListener("hashchange", route);
 addEventListener("pagehide", leave);
 addEventListener("pageshow", route);
 addEventListener("decided", ({ detail }) => showWaiting(waiting - detail));
-setInterval(() => document.hidden || refresh().catch(showFailure), REFRESH_MS);
+setInterval(() => document.hidden || refresh().then(endOutage, showOutage), REFRESH_MS);

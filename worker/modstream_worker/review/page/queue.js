@@ -1,6 +1,6 @@
 // The screen on which a reviewer decides: one item at a time.
 import { SELF_HARM, drawItem, flagged, outcome } from "./item.js";
-import { ask, byId, element, showFailure, showProblem } from "./shared.js";
+import { ask, byId, element, endOutage, showOutage, showProblem } from "./shared.js";
 import { categoryName, say } from "./words.js";
 
 const RETRY_MS = 2000;
@@ -31,8 +31,8 @@ export async function next() {
     failure = error;
   }
   if (mine !== turn) return;
-  if (failure) showFailure(failure);
-  else if (byId("work").hidden) showProblem();
+  if (failure) showOutage(failure);
+  else endOutage();
   byId("empty").hidden = Boolean(item || failure);
   byId("work").hidden = !item;
   if (item) return show(item);
@@ -47,6 +47,7 @@ export async function reopen(number) {
     const item = await ask(`v1/items/${number}`);
     if (mine === turn) show(item);
   } catch (error) {
+    if (mine !== turn) return;
     await next();
     showProblem(error.status === 404 ? say(404) : say("failed", error.message));
   }
@@ -117,6 +118,7 @@ async function decide(action, category) {
   const item = current;
   if (!item) return;
   const mine = clear();
+  byId("undo").disabled = true; // until the answer comes, it would reopen the item before this one
   try {
     const { items } = await ask("v1/decisions", {
       item: item.item,
@@ -136,6 +138,8 @@ async function decide(action, category) {
       return showProblem(say("notSaved", error.message));
     }
     showProblem(say(error.status));
+  } finally {
+    byId("undo").disabled = false;
   }
   if (mine === turn) next();
 }

@@ -26,7 +26,9 @@ function pastDecision(item) {
 }
 
 export async function drawHistory(before) {
+  const { hash } = location;
   const { items } = await ask(`v1/decisions${before ? `?before=${before}` : ""}`);
+  if (hash !== location.hash) return; // a later request will draw
   const none = element("li", "quiet", say("noDecisions"));
   byId("decisions").replaceChildren(...(items.length ? items.map(pastDecision) : [none]));
   byId("older").hidden = items.length < 50;
@@ -47,7 +49,9 @@ function categoryRow(name, { waiting = 0, oldest_seconds } = {}, shares = {}) {
 }
 
 export async function drawFigures(backlog) {
-  const accuracy = await ask(`v1/accuracy?days=${byId("days").value}`);
+  const days = byId("days").value;
+  const accuracy = await ask(`v1/accuracy?days=${days}`);
+  if (days !== byId("days").value) return; // a later request will draw
   const tiles = {
     waiting: backlog.waiting.toLocaleString(),
     oldest: backlog.waiting ? duration(backlog.oldest_seconds) : "–",

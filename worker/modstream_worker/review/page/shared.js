@@ -31,8 +31,22 @@ export async function ask(path, body) {
   return JSON.parse(await response.text(), keepDigits);
 }
 
+let outage = false; // whether the message on show ends when the console answers again
+
 export function showProblem(words) {
+  outage = false;
   Object.assign(byId("problem"), { textContent: words ?? "", hidden: !words });
 }
 
 export const showFailure = (error) => showProblem(say("failed", error.message));
+
+/** For requests that are repeated. It never hides a message about the reviewer's own action. */
+export function showOutage(error) {
+  if (!outage && !byId("problem").hidden) return;
+  showFailure(error);
+  outage = true;
+}
+
+export function endOutage() {
+  if (outage) showProblem();
+}
