@@ -73,7 +73,7 @@ def _first_row(rows: Iterable[Row]) -> Row | None:
 def table_records(
     rows: Iterator[Row], options: FileOptions, *, same_width: bool
 ) -> Iterator[Record | Failure]:
-    """With `same_width`, a row that is narrower or wider than the header is a `Failure`."""
+    """With `same_width`, a row that lacks a column, or has text beyond them, is a `Failure`."""
     header, body = _split(rows, options)
     if header is None:
         return

@@ -25,6 +25,11 @@ class Explainer:
             self._classifier -= self._classifier.mean(axis=0)
         shape = self._spec.architecture
         self._kernel_of_filter = np.repeat(shape.kernels, shape.filters)
+        info = self._spec.info("")
+        self._review_at = {
+            info.labels.index(name): info.category(name).review_at
+            for name in info.sensitive or info.labels
+        }
 
     def __call__(self, texts: Sequence[str]) -> list[list[Span]]:
         """Each text's spans, in order. Only a CNN head has pooled positions; others give none."""
@@ -71,11 +76,12 @@ class Explainer:
         """The windows of one text that are worth explaining, with the label to explain."""
         if not np.isfinite(logits).all():
             return []
-        spec = self._spec
-        candidates = [spec.labels.index(name) for name in spec.sensitive or spec.labels]
-        label = candidates[logits[:, candidates].max(axis=0).argmax()]
-        strength = spec.probabilities(logits)[:, label]
-        least = min(spec.review_at, strength.max())
+        scores = self._spec.probabilities(logits)
+        peaks = scores.max(axis=0)
+        # A category that flags the text comes before a higher score that does not.
+        label = max(self._review_at, key=lambda at: (peaks[at] >= self._review_at[at], peaks[at]))
+        strength = scores[:, label]
+        least = min(self._review_at[label], peaks[label])
         return [
             (row, label) for row in np.argsort(-strength)[:MOST_WINDOWS] if strength[row] >= least
         ]

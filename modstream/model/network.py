@@ -15,6 +15,7 @@ from modstream.model.layouts import Layout
 from modstream.model.spec import Architecture
 
 DROPOUT = 0.1
+# Stored bundles rely on these three: to change one, first record it in `Architecture`.
 EXIT_KERNEL, EXIT_FILTERS = 3, 96
 LAST_HEAD_SHARE = 0.35
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

@@ -1,4 +1,4 @@
-"""Shares a runner among its callers, so that a short text never waits for a long one."""
+"""Shares a runner among its callers, so that a short text never waits for a long one to end."""
 
 import os
 from collections import deque

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +14,7 @@ from modstream.model.bundle import (
     bundled_model,
     model_repository,
 )
+from modstream.scoring import NEVER, Category
 
 
 @pytest.fixture
@@ -70,3 +72,14 @@ def test_a_loaded_model_explains_after_its_folder_has_gone(folder):
     shutil.rmtree(folder)
     [spans] = engine.score(["你这个蠢货"], explain=True).spans
     assert spans
+
+
+@pytest.mark.parametrize(("flagging", "in_the_insult"), [("abuse", True), ("gambling", False)])
+def test_the_category_that_flags_a_text_is_the_one_explained(folder, flagging, in_the_insult):
+    spec = Bundle.open(folder).spec
+    limits = {name: Category(0.05 if name == flagging else 0.9999, NEVER) for name in spec.labels}
+    Bundle.seal(folder, replace(spec, categories=limits))
+    text = "真人百家乐首存送彩金，提款秒到。你这个蠢货"
+    [spans] = Engine(folder).score([text], explain=True).spans
+    strongest = max(spans, key=lambda span: span.weight)
+    assert (strongest.end > text.index("你")) == in_the_insult
