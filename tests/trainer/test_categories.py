@@ -1,5 +1,6 @@
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -9,9 +10,13 @@ import torch
 
 from modstream import Moderator
 from modstream.model.bundle import Bundle
+from modstream_trainer.data.samples import sample_texts
 from modstream_trainer.models.categories import add_categories
 from modstream_trainer.models.model import Model
-from modstream_trainer.training.supervised import losses
+from modstream_trainer.training import continuing
+from modstream_trainer.training.exits import add_exits
+from modstream_trainer.training.rehearsal import Rehearsal
+from modstream_trainer.training.supervised import Examples, losses
 from tests.trainer import tiny
 
 INSULT, THREAT, PLAIN = "你是蠢货", "我们杀了你", "今天天气不错"
@@ -62,6 +67,41 @@ def test_two_sided_corrections_teach_a_multi_label_model(train, bundle, comments
     tiny.write_csv("fixes.csv", [{"text": text, "label": label} for text in texts])
     train(f"fit fixes.csv --from wide --rehearse {comments} --out model --learning-rate 0.003")
     assert {verdict.label for verdict in Moderator("model").moderate_many(texts)} == {label}
+
+
+def test_only_harmless_samples_count_against_a_new_category(bundle):
+    corrections = Examples([THREAT], np.array([[np.nan, 1]], np.float32))
+    examples = Rehearsal(Model.load(bundle), corrections, [], [], seed=0).examples
+    against = {
+        text for text, row in zip(examples.texts, examples.targets, strict=True) if not row[1]
+    }
+    assert len(against) > 100
+    assert against <= set(sample_texts(only_harmless=True))
+    assert "I will find you and I will kill you." not in against
+
+
+def test_a_new_threshold_ignores_rows_of_files_that_do_not_name_it(train, bundle, monkeypatch):
+    monkeypatch.setattr(continuing, "fit_thresholds", spy := Mock(return_value=None))
+    tiny.write_csv("threats.csv", tiny.comments(60, ("normal", "threat"), seed=1))
+    tiny.write_csv("dev.csv", named := tiny.comments(20, ("normal", "threat"), seed=2))
+    tiny.write_csv("other.csv", [{"text": INSULT, "kind": "sensitive"}])
+    data = "threats.csv --validation dev.csv other.csv --label-column kind --sensitive-share 0.1"
+    train(f"fit {data} --from {bundle} --out model --epochs 1")
+    _, truth, share = spy.call_args.args
+    assert (len(truth), share) == (len({row["text"] for row in named}), 0.1)
+
+
+def test_training_on_never_raises_an_exit_threshold(train, bundle):
+    model = Model.load(bundle)
+    add_exits(model)
+    strict = ((1e-9,),) * len(model.network.exits)
+    model.spec = replace(model.spec, exit_below=strict)
+    model.save(Path("strict"))
+    tiny.write_csv("threats.csv", tiny.comments(60, ("normal", "threat"), seed=1))
+    train("fit threats.csv --from strict --label-column kind --out model --epochs 1")
+    bars = Bundle.open(Path("model")).spec.exit_below
+    assert [each[:1] for each in bars] == list(strict)
+    assert all(each[1] > 1e-9 for each in bars)
 
 
 def test_a_rare_new_label_is_taken_for_a_slip(train, bundle):

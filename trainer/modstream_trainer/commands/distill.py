@@ -10,6 +10,7 @@ from modstream_trainer.launcher import is_main_process
 from modstream_trainer.models.initial import single_stage
 from modstream_trainer.models.two_stage import answers
 from modstream_trainer.training.distilling import DEFAULT_SCHEDULE, StudentSize, distill
+from modstream_trainer.training.exits import place_exits
 from modstream_trainer.training.runs import record_data
 
 _MOST_HELD_OUT = 1_000
@@ -41,6 +42,7 @@ def run(arguments: Namespace) -> int:
     )
     student = distill(teacher, texts, size, schedule, early_exit=arguments.early_exit)
     if is_main_process():
+        place_exits(student, texts, held_out)
         record_data(student, arguments.files)
         run.save(student, texts)
         info = teacher.spec.info("")

@@ -23,9 +23,7 @@ from modstream_trainer.training.fitting import (
     fit_bundle,
 )
 
-_FOR_NEW_MODELS = (
-    "encoder task head kernels filters remove_symbols segment_words stop_words sensitive_share"
-)
+_FOR_NEW_MODELS = "encoder task head kernels filters remove_symbols segment_words stop_words"
 
 
 def add_arguments(parser: ArgumentParser) -> None:

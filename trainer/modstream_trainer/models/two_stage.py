@@ -58,7 +58,9 @@ def combine(
     )
     place_exits(small, texts)
     small.save(folder)
-    given = served_probabilities(add_cpu_graph(folder, texts), texts, device)
+    # Only a CPU takes early exits, and the band must allow for them.
+    small_device = "cpu" if small.spec.exit_below else device
+    given = served_probabilities(add_cpu_graph(folder, texts), texts, small_device)
 
     scores, differs = info.score(given), answers(info, given) != answers(info, wanted)
     low, high = narrowest_band(scores, differs, info.review_at if info.sensitive else 0, allowed)

@@ -52,9 +52,9 @@ class Continuation:
             add_categories(self._model, self.added)
         return self._rehearsal.examples, validation
 
-    def finish(self, validation: Dataset, sensitive_share: float | None) -> None:
+    def finish(self, validation: Examples, sensitive_share: float | None) -> None:
         """Fits the new categories' thresholds, and logs what the old ones lost."""
-        if self.added and validation:
+        if self.added and validation.texts:
             self._fit_new_categories(validation, sensitive_share)
         texts, before = self._rehearsal.unseen
         after = self._model.probabilities(texts)
@@ -93,14 +93,15 @@ class Continuation:
         likeliest = np.where(flagged, self._model.probabilities(data.texts), -1).argmax(axis=1)
         return np.where(np.eye(len(flagged), dtype=np.bool_)[likeliest], 1, np.nan)
 
-    def _fit_new_categories(self, validation: Dataset, sensitive_share: float | None) -> None:
+    def _fit_new_categories(self, validation: Examples, sensitive_share: float | None) -> None:
         model, targets = self._model, validation.targets.copy()
         targets[:, : len(self._old.labels)] = np.nan  # which leaves their scores as they are
         calibrate(model, Examples(validation.texts, targets))
         scores, categories = model.probabilities(validation.texts), dict(model.spec.categories)
         for column, name in enumerate(self.added, len(self._old.labels)):
-            truth = targets[:, column] > 0.5
-            own = fit_thresholds(scores[:, column], truth, sensitive_share) or categories[name]
+            known = ~np.isnan(targets[:, column])
+            truth = targets[known, column] > 0.5
+            own = fit_thresholds(scores[known, column], truth, sensitive_share) or categories[name]
             categories[name] = own
             logger.info("%s: review_at = %g, block_at = %g", name, own.review_at, own.block_at)
         model.spec = replace(model.spec, categories=categories)

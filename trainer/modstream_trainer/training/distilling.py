@@ -16,7 +16,7 @@ from modstream.text.folding import HAN
 from modstream_trainer.models.model import Model, tensors
 from modstream_trainer.models.vocabulary import sound
 from modstream_trainer.training.batching import LengthBuckets
-from modstream_trainer.training.exits import add_exits, exit_loss, place_exits
+from modstream_trainer.training.exits import add_exits, exit_loss
 from modstream_trainer.training.loop import Schedule, train
 from modstream_trainer.training.supervised import losses
 
@@ -45,7 +45,10 @@ def distill(
     *,
     early_exit: bool = False,
 ) -> Model:
-    """A new student, trained on what the teacher makes of `texts`, which need no labels."""
+    """A new student, trained on what the teacher makes of `texts`, which need no labels.
+
+    Its exits are shut until `place_exits`.
+    """
     torch.manual_seed(schedule.seed)
     student = _new_student(teacher, size)
     if early_exit:
@@ -54,7 +57,6 @@ def distill(
     parametrize.register_parametrization(words, "weight", _SharedSounds(student))
     train(_Objective(teacher, student), _Batches(teacher, texts, schedule), schedule)
     parametrize.remove_parametrizations(words, "weight")
-    place_exits(student, texts)
     return student
 
 

@@ -19,6 +19,8 @@ LOST_FLAGS = 0.003
 _FEWEST_FLAGS = 20  # in a category; fewer cannot show where its texts score
 _HIGHEST_BAR = 0.6  # as a share of `review_at`
 
+Bars = tuple[tuple[float, ...], ...]  # [exits][labels]
+
 
 def add_exits(model: Model) -> None:
     """Untrained and shut. Train the model, then call `place_exits`."""
@@ -40,16 +42,18 @@ def exit_loss(early: Sequence[Tensor], logits: Tensor) -> Tensor:
     return sum(misfits, logits.new_zeros(())) / max(len(early), 1)
 
 
-def place_exits(model: Model, *samples: Sequence[str]) -> None:
+def place_exits(model: Model, *samples: Sequence[str], at_most: Bars = ()) -> None:
     """Set the bars below which a window leaves, low enough for each of `samples`.
 
     The texts need no labels, but should include some that the model flags in each category.
+    `at_most` has earlier bars, for the first categories. They may rest on harder texts than these.
     """
     if not model.spec.architecture.exits:
         return
     info = model.spec.info("")
     review_at = [min(info.category(name).review_at, 0.99) for name in info.labels]
-    scores = [expit(model.window_logits_by_depth(model.windows(each).tokens)) for each in samples]
+    windows = (model.windows(list(dict.fromkeys(each))).tokens for each in samples if each)
+    scores = [expit(model.window_logits_by_depth(each)) for each in windows]
     bars = tuple(
         tuple(
             _bar([each[depth, each[-1, :, label] >= limit, label] for each in scores], limit)
@@ -57,6 +61,10 @@ def place_exits(model: Model, *samples: Sequence[str]) -> None:
         )
         for depth in range(len(model.spec.architecture.exits))
     )
+    if at_most:
+        bars = tuple(
+            (*map(min, new, old), *new[len(old) :]) for new, old in zip(bars, at_most, strict=True)
+        )
     model.spec = replace(model.spec, exit_below=bars)
 
 

@@ -25,7 +25,7 @@ from modstream_trainer.models.initial import DEFAULT_ENCODER, new_model, single_
 from modstream_trainer.models.model import Model
 from modstream_trainer.training import rehearsal
 from modstream_trainer.training.continuing import Continuation
-from modstream_trainer.training.exits import place_exits
+from modstream_trainer.training.exits import Bars, place_exits
 from modstream_trainer.training.loop import Schedule
 from modstream_trainer.training.runs import Run, record_data
 from modstream_trainer.training.supervised import Examples, fit
@@ -77,13 +77,17 @@ def fit_bundle(config: FitConfig, check: Callable[[Dataset], None]) -> Evaluatio
     run, data, start = config.run, config.data, config.start
     run.begin()
     continuation = None
+    earlier_bars: Bars = ()
     if isinstance(start, NewModel):
         model, parts = _new(start, data, run.seed)
         examples = _examples(parts.train, data.class_weights)
         validation = _examples(parts.validation, data.class_weights)
     else:
         model = single_stage(start.bundle)
+        earlier_bars = model.spec.exit_below
         continuation = Continuation(model, data.train, data.sensitive)
+        if data.sensitive_share and not continuation.added:
+            raise InputError("--sensitive-share is for a new model or category, and this adds none")
         shares = (7, 2, 1) if continuation.added else (1, 0, 0)
         parts = _parts(continuation.labels, data, shares, model.spec.normalizer, run.seed)
         examples, validation = continuation.prepare(
@@ -105,10 +109,10 @@ def fit_bundle(config: FitConfig, check: Callable[[Dataset], None]) -> Evaluatio
         return None
 
     if continuation:
-        continuation.finish(parts.validation, data.sensitive_share)
+        continuation.finish(validation, data.sensitive_share)
     else:
         _calibrate(model, parts.validation, data)
-    place_exits(model, examples.texts)
+    place_exits(model, examples.texts, validation.texts, at_most=earlier_bars)
     record_data(model, dict.fromkeys(row.file for row in (*data.train, *data.validation)))
     run.save(model, examples.texts)
     logger.info("Saved %s", run.out)

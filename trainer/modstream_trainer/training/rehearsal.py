@@ -52,9 +52,10 @@ class Rehearsal:
         texts = whole + unlabelled(splices)
         self.unseen = unseen, model.probabilities(unseen)
 
-        # In a new category the samples count as harmless. Of the rest, nothing is known.
+        # Only the harmless samples are known not to belong to a new category.
+        harmless = set(sample_texts(only_harmless=True))
         targets = np.full((len(texts), corrections.targets.shape[1]), np.nan, np.float32)
-        targets[list(map(set(samples).__contains__, texts))] = 0
+        targets[[text in harmless for text in texts]] = 0
         targets[:, : len(model.spec.labels)] = model.probabilities(texts)
         # Many more rehearsed texts than corrections would drown them.
         rows = np.tile(np.arange(count), np.clip(len(texts) // (3 * count), 1, _MOST_REPEATS))
