@@ -82,7 +82,9 @@ def test_a_partition_without_a_leader_holds_up_no_other(cluster, rigs):
         rig.send({"text": "after"}, partition=1)
         rig.wait_until_committed()
         assert len({verdict["id"] for verdict in rig.verdicts()}) == 6
-        assert worker.ready().metric("unreadable_partitions") == 0
+        worker.ready()
+        # The gauge follows a periodic probe of each leader, so the records can come back first.
+        eventually(lambda worker=worker: worker.metric("unreadable_partitions") == 0, 10)
         assert worker.metric("rebalances_total") == 1
 
 
